@@ -3,19 +3,26 @@
 # make examples   every example, in build/examples
 # make test       the self-test and the tool's tests; ONLY=text runs the self-tests whose names hold that text
 # make single     the tool, the examples and the tests of the public API from tensorir.h alone, and run those tests
+# make install    the header, the tool, the libraries and their packages, under PREFIX; also make uninstall
 # make bench      time the tool beside its peers, and rewrite the figures in docs/performance.md
 #
 # The self-test in other builds:
 # make test-sanitized   under AddressSanitizer and UndefinedBehaviorSanitizer
 # make test-portable    with TIR_NO_SIMD
 # make test-avx512      with AVX-512 emulated on AVX2
-# make test-neon        for aarch64, under QEMU; needs gcc-aarch64-linux-gnu, libc6-dev-arm64-cross and qemu-user
+# make test-cblas       the tests of products, with TIR_CBLAS and OpenBLAS
+# make test-neon        for aarch64, under QEMU
+# make test-platforms   test-tcc, test-arm, test-s390x, test-x87, test-windows and cortex-m4
+# docs/embedding.md names the Debian packages that these need.
 CFLAGS ?= -O2
 BUILD ?= build
+PREFIX ?= /usr/local
 PYTHON ?= python3
 SUITES ?= $(wildcard ../shared/suites)
 WARNINGS = -Wall -Wextra -Wshadow -pedantic
-COMPILE = $(CC) -std=c11 -ffp-contract=off $(WARNINGS) -DTIR_THREADS -pthread $(INCLUDES) -I$(BUILD) $(CFLAGS)
+THREADS = -DTIR_THREADS -pthread
+DEPENDENCIES = -MMD -MP
+COMPILE = $(CC) -std=c11 -ffp-contract=off $(WARNINGS) $(THREADS) $(INCLUDES) -I$(BUILD) $(CFLAGS)
 LINK = $(CC) $(CFLAGS) -pthread $(LDFLAGS) -o $@ $^ -lm $(LDLIBS)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
@@ -38,8 +45,9 @@ TESTS = $(wildcard tests/*_test.c)
 HELPERS = $(filter-out tests/main.c $(TESTS),$(wildcard tests/*.c))
 endif
 
-.PHONY: all hello examples test single bench clean FORCE
-.PHONY: self-test test-sanitized test-portable test-avx512 test-neon
+PLATFORMS = test-tcc test-arm test-s390x test-x87 test-windows
+VARIANTS = test-sanitized test-portable test-avx512 test-cblas test-neon $(PLATFORMS)
+.PHONY: all hello examples test single install uninstall bench clean FORCE self-test test-platforms cortex-m4 $(VARIANTS)
 all: $(BUILD)/tensorir
 
 hello: $(BUILD)/examples/hello
@@ -52,17 +60,59 @@ test: $(BUILD)/selftest $(if $(ONLY),,$(BUILD)/tensorir)
 	$(BUILD)/selftest $(ONLY)
 
 self-test: $(BUILD)/selftest
-	$(EMULATOR) $< $(ONLY)
+	$(EMULATOR) $<$(EXE) $(ONLY)
 
 test-sanitized: VARIANT = CFLAGS='-Og -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all'
 test-portable: VARIANT = CFLAGS='-Og -DTIR_NO_SIMD'
 test-avx512: VARIANT = CFLAGS='-Og -Wno-psabi -include tests/emulate_avx512.h'
+test-cblas: VARIANT = CFLAGS='-O0 -DTIR_CBLAS -DTIR_NO_SIMD' LDLIBS=-lopenblas ONLY=gemm
 test-neon: VARIANT = CFLAGS=-O1 CC=aarch64-linux-gnu-gcc LDFLAGS=-static EMULATOR=qemu-aarch64
-test-sanitized test-portable test-avx512 test-neon:
+test-tcc: VARIANT = CC=tcc THREADS= DEPENDENCIES=-MD
+test-arm: VARIANT = CFLAGS=-Og CC=arm-linux-gnueabihf-gcc LDFLAGS=-static EMULATOR=qemu-arm
+test-s390x: VARIANT = CFLAGS=-Og CC=s390x-linux-gnu-gcc LDFLAGS=-static EMULATOR=qemu-s390x
+test-x87: VARIANT = CFLAGS=-Og CC=i686-linux-gnu-gcc LDFLAGS=-static
+test-windows: VARIANT = CFLAGS=-O1 CC=x86_64-w64-mingw32-gcc LDFLAGS=-static EMULATOR=wine EXE=.exe
+$(VARIANTS):
 	$(MAKE) BUILD=$(BUILD)/$(@:test-%=%) $(VARIANT) self-test
+
+test-platforms: $(PLATFORMS) cortex-m4
 
 single:
 	$(MAKE) SINGLE=1 BUILD=$(BUILD)/single examples test
+
+# What is installed is built from tensorir.h. Option structs may grow with the minor version, so the soname holds that.
+version = $(shell sed -n 's/^.define TIR_VERSION_$(1) //p' src/api.h)
+VERSION = $(call version,MAJOR).$(call version,MINOR).$(call version,PATCH)
+SONAME = libtensorir.so.$(basename $(VERSION))
+PACKAGE = $(BUILD)/package
+CMAKE_FILES = tensorir-config.cmake tensorir-config-version.cmake
+# The shell takes this path from its environment, so that it may hold spaces and quotes.
+install uninstall: export ROOT = $(DESTDIR)$(PREFIX:~/%=$(HOME)/%)
+
+install: $(addprefix $(PACKAGE)/,tensorir libtensorir.a libtensorir.so tensorir.pc $(CMAKE_FILES))
+	umask 022 && mkdir -p "$$ROOT/bin" "$$ROOT/include" "$$ROOT/lib/pkgconfig" "$$ROOT/lib/cmake/tensorir"
+	install -m 755 $(PACKAGE)/tensorir "$$ROOT/bin"
+	install -m 644 tensorir.h "$$ROOT/include"
+	install -m 644 $(PACKAGE)/libtensorir.a "$$ROOT/lib"
+	install -m 755 $(PACKAGE)/libtensorir.so "$$ROOT/lib/$(SONAME)"
+	ln -sf $(SONAME) "$$ROOT/lib/libtensorir.so"
+	install -m 644 $(PACKAGE)/tensorir.pc "$$ROOT/lib/pkgconfig"
+	install -m 644 $(addprefix $(PACKAGE)/,$(CMAKE_FILES)) "$$ROOT/lib/cmake/tensorir"
+
+uninstall:
+	rm -f "$$ROOT/bin/tensorir" "$$ROOT/include/tensorir.h" "$$ROOT/lib/pkgconfig/tensorir.pc"
+	rm -f "$$ROOT/lib/libtensorir.a" "$$ROOT/lib/libtensorir.so" "$$ROOT/lib/$(SONAME)"
+	rm -rf "$$ROOT/lib/cmake/tensorir"
+
+$(PACKAGE)/tensorir: $(TOOL_OBJECTS) $(PACKAGE)/libtensorir.a
+	$(LINK)
+$(PACKAGE)/libtensorir.so: $(BUILD)/tensorir.o
+	@mkdir -p $(@D)
+	$(LINK) -shared -Wl,-soname,$(SONAME)
+$(PACKAGE)/libtensorir.a: $(BUILD)/tensorir.o
+$(PACKAGE)/%: examples/cmake/%.in src/api.h
+	@mkdir -p $(@D)
+	sed 's/@VERSION@/$(VERSION)/' $< > $@
 
 # A failed workload or a missed goal does not stop the rest: the page shows it.
 RESULTS = $(BUILD)/bench
@@ -94,16 +144,16 @@ $(EXAMPLES:=.o) $(BUILD)/tests/bench/transforms.o: COMPILE += -DTIR_IMPLEMENTED
 $(BUILD)/libtensorir.a: $(LIBRARY_OBJECTS)
 $(BUILD)/libsupport.a: $(call objects,$(HELPERS))
 $(BUILD)/%.a:
-	@rm -f $@
+	@mkdir -p $(@D) && rm -f $@
 	@$(AR) qcs $@ $^
 
 $(BUILD)/%.o: %.c | $(PUBLIC_HEADER)
 	@mkdir -p $(@D)
-	$(COMPILE) -MMD -MP -c $< -o $@
+	$(COMPILE) $(DEPENDENCIES) -c $< -o $@
 
-$(BUILD)/tensorir.o: tensorir.h
+$(BUILD)/tensorir.o: examples/cmake/tensorir.c tensorir.h
 	@mkdir -p $(@D)
-	$(CC) -std=c11 $(WARNINGS) -DTIR_THREADS -pthread $(CFLAGS) -DTENSORIR_IMPLEMENTATION -include $< -x c -c /dev/null -o $@
+	$(CC) -std=c11 $(WARNINGS) $(THREADS) -fPIC -I. $(CFLAGS) -c $< -o $@
 
 $(BUILD)/tensorir.h:
 	@mkdir -p $(@D)

@@ -46,11 +46,6 @@ static const function functions[] = {
     {"pow", TIR_LOOP_POWER, NULL, 0, 3},
 };
 
-static const double specials[] = {0,    -0.0,    1,        -1,      INFINITY, -INFINITY, NAN,  0.5,
-                                  -0.5, 2,       -2,       3,       -3,       88.7,      -103, 709.7,
-                                  -745, FLT_MAX, -FLT_MAX, FLT_MIN, DBL_MIN,  1e-45,     1e9,  1e22,
-                                  -17,  1e300,   -1e300,   5e-324,  -5e-324,  -1e-45,    -37,  131073};
-
 static double any_float(bool wide) {
     uint64_t bits = random_bits();
     double x;
@@ -101,6 +96,9 @@ static void run_loop(tir_isa isa, tir_loop_op op, bool wide, double *x, double *
 
 /* The first batches hold every pair of special values. */
 static void fill_batch(const function *f, bool wide, long batch, double *x, double *y) {
+    const double specials[] = {0,   -0.0, 1,    -1,    INFINITY, -INFINITY, NAN,     0.5,      -0.5,    2,       -2,
+                               3,   -3,   88.7, -103,  709.7,    -745,      FLT_MAX, -FLT_MAX, FLT_MIN, DBL_MIN, 1e-45,
+                               1e9, 1e22, -17,  1e300, -1e300,   5e-324,    -5e-324, -1e-45,   -37,     131073};
     long count = TIR_COUNT_OF(specials);
     for (long i = 0; i < BATCH; i++) {
         long n = batch * BATCH + i;

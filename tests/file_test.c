@@ -249,7 +249,7 @@ static void a_bad_safetensors_says_what_is_wrong(void) {
 }
 
 static void a_cut_file_is_refused_and_a_mangled_one_is_safe(void) {
-    const bytes files[] = {plain_npy(), npz(0, false), npz(0, true), plain_safetensors()};
+    const bytes files[4] = {plain_npy(), npz(0, false), npz(0, true), plain_safetensors()};
     for (int f = 0; f < 4; f++) {
         bytes file = files[f];
         for (file.size = 0; file.size + 2 < files[f].size; file.size++) /* a zip's comment does not matter */
@@ -265,7 +265,7 @@ static void a_cut_file_is_refused_and_a_mangled_one_is_safe(void) {
 }
 
 static void read_two_formats(const tir_options *options, tir_error *error) {
-    const bytes files[] = {npz(0, false), plain_safetensors()};
+    const bytes files[2] = {npz(0, false), plain_safetensors()};
     for (int f = 0; f < 2; f++) {
         tir_archive *archive = tir_archive_open(files[f].at, files[f].size, options, error);
         CHECK(archive_holds(archive, "w", &matrix, error) || error->code);
@@ -277,7 +277,7 @@ static void reading_survives_every_failed_allocation(void) { fail_every_allocati
 
 static void a_loaded_file_is_aligned_in_place(void) {
     const char *path = "selftest.tmp";
-    const bytes files[] = {npz(0, true), plain_safetensors()};
+    const bytes files[2] = {npz(0, true), plain_safetensors()};
     for (int f = 0; f < 2; f++) {
         FILE *file = fopen(path, "wb");
         if (!CHECK(file)) return;

@@ -142,7 +142,7 @@ static void complex_triangular_solves_multiply_back(void) {
         const int64_t order = call.side == 'L' ? call.m : call.n;
         matrix a = masked(sample(PLAIN, order, order), 0);
         FOR_EACH_ELEMENT(a, i, j) AT(a, i, j) = tir_z_add(tir_z_scale(AT(a, i, j), 0.2), tir_z_of(0, i == j));
-        const matrix operands[] = {masked(a, NAN), sample(PLAIN, call.m, call.n)};
+        const matrix operands[2] = {masked(a, NAN), sample(PLAIN, call.m, call.n)};
         run_on(operands, "EE", "Emn", 1);
         for (int64_t i = 0; call.diag == 'U' && i < order; i++) AT(a, i, i) = tir_z_of(1, 0);
         if (call.trans != 'N') a = transposed(a, call.trans == 'C');
@@ -154,8 +154,8 @@ static void tridiagonal_solves_multiply_back(void) {
     FOR_EACH_CASE(c, PLAIN_CASES) {
         begin_case(TIR_GTSV, c, false);
         const int64_t m = call.m;
-        const matrix operands[] = {sample(PLAIN, m, 1), sample(PLAIN, m, 1), sample(PLAIN, m, 1),
-                                   sample(PLAIN, m, call.n)};
+        const matrix operands[4] = {sample(PLAIN, m, 1), sample(PLAIN, m, 1), sample(PLAIN, m, 1),
+                                    sample(PLAIN, m, call.n)};
         const matrix a = zeros(m, m);
         FOR_EACH_ELEMENT(a, i, j) if (j >= i - 1 && j <= i + 1) AT(a, i, j) = operands[j - i + 1].v[i];
         run_on(operands, "EEEE", "Em1 Em1 Em1 Emn I11", 1);
@@ -166,7 +166,7 @@ static void tridiagonal_solves_multiply_back(void) {
 static void a_singular_tridiagonal_matrix_reports_its_zero_pivot(void) {
     static const double ones[] = {1, 1};
     begin(TIR_GTSV, TIR_F64, 2, 1);
-    const matrix x = of_reals(2, 1, ones), operands[] = {x, x, x, x};
+    const matrix x = of_reals(2, 1, ones), operands[4] = {x, x, x, x};
     run_on(operands, "EEEE", "Em1 Em1 Em1 Emn I11", 1);
     EXPECT(info(4) == 2);
 }
@@ -196,7 +196,7 @@ static void orgqr_is_the_product_of_its_reflectors(void) {
         begin_case(TIR_ORGQR, c, false);
         call.m = tir_max64(call.m, call.n);
         call.k = c % 3 ? call.n : random_below(call.n + 1);
-        const matrix operands[] = {sample(PLAIN, call.m, call.n), sample(PLAIN, call.k, 1)};
+        const matrix operands[2] = {sample(PLAIN, call.m, call.n), sample(PLAIN, call.k, 1)};
         for (int64_t i = 0; i < call.k; i++) operands[1].v[i] = tir_z_scale(operands[1].v[i], 1 / (double)call.m);
         run_on(operands, "EE", "Emn", 1);
         EXPECT(close_to(out[0], band(product_of_reflectors(operands[0], operands[1], 0), call.m, call.n, 99, 99)));
@@ -206,7 +206,7 @@ static void orgqr_is_the_product_of_its_reflectors(void) {
 static void pivoted_qr_puts_marked_columns_first_and_then_the_longest(void) {
     FOR_EACH_CASE(c, CASES) {
         const character kind = begin_case(TIR_GEQP3, c, false);
-        const matrix a = sample(kind, call.m, call.n), marks = zeros(call.n, 1), operands[] = {a, marks};
+        const matrix a = sample(kind, call.m, call.n), marks = zeros(call.n, 1), operands[2] = {a, marks};
         int64_t marked = 0;
         for (int64_t j = 0; c % 3 == 0 && j < a.n; j++) marked += (int64_t)(marks.v[j].re = random_below(4) == 0);
         run_on(operands, "EI", "Emn In1 Ek1", 1);

@@ -15,10 +15,9 @@ static bool is_float(tir_dtype t) { return tir_is(t, TIR_KIND_FLOAT); }
 
 /* Exactly the size, so that a sanitizer sees any access past the end. Edge values are frequent. */
 static void *random_elements(tir_dtype t, int64_t count) {
-    static const double edges[] = {0,          -0.0,   1,       -1,     0.5,      -2.5,       1.5,
-                                   0.49999997, 31,     32,      63,     64,       0x1p31,     -0x1p31,
-                                   0x1p32,     0x1p63, -0x1p63, 0x1p64, 8388609,  0x1p52 + 1, 65520,
-                                   65519,      3e-8,   6.1e-5,  1e-42,  INFINITY, -INFINITY,  NAN};
+    const double edges[] = {0,     -0.0,  1,      -1,      0.5,    -2.5,     1.5,       0.49999997, 31,      32,
+                            63,    64,    0x1p31, -0x1p31, 0x1p32, 0x1p63,   -0x1p63,   0x1p64,     8388609, 0x1p52 + 1,
+                            65520, 65519, 3e-8,   6.1e-5,  1e-42,  INFINITY, -INFINITY, NAN};
     void *data = malloc((size_t)tir_max64(count * tir_width(t), 1));
     for (int64_t i = 0; i < count; i++) {
         int64_t choice = random_below(4);

@@ -53,7 +53,7 @@ static void check_same_bits(const char *op, const operand x[3]) {
     char text[1000], a[64], b[64], c[64];
     sprintf(text, "func.func @main(%%a: %s, %%b: %s) -> %s { %%c = %s : (%s, %s) -> %s\n return %%c : %s }",
             type_of(&x[0], a), type_of(&x[1], b), type_of(&x[2], c), op, a, b, c, c);
-    const tir_tensor in[] = {random_tensor(&x[0]), random_tensor(&x[1])};
+    const tir_tensor in[2] = {random_tensor(&x[0]), random_tensor(&x[1])};
     const tir_cpu cpu = (tir_cpu)(1 + random_below(3));
     tir_tensor expected = run_binding(text, in, &x[2], -1, cpu, 1);
     for (int side = 0; side < 2; side++) {
@@ -119,9 +119,8 @@ static void a_bound_kernel_changes_no_bit(void) {
         const int64_t inputs = trial & 1 ? 96 : 32, outputs = trial & 2 ? 96 : 32, groups = 1 + random_below(2);
         const operand first = {TIR_F32, 4, {groups * outputs, inputs, 3, 3}};
         const operand last = {TIR_F32, 4, {3, 3, inputs, groups * outputs}};
-        const operand x[] = {{TIR_F32, 4, {1, 12, 12, groups * inputs}},
-                             trial & 4 ? first : last,
-                             {TIR_F32, 4, {1, 10, 10, groups * outputs}}};
+        operand x[] = {{TIR_F32, 4, {1, 12, 12, groups * inputs}}, {0}, {TIR_F32, 4, {1, 10, 10, groups * outputs}}};
+        x[1] = trial & 4 ? first : last;
         char op[300];
         sprintf(op,
                 "stablehlo.convolution(%%a, %%b) dim_numbers = [b, 0, 1, f]x%s->[b, 0, 1, f], window = {}"

@@ -10,8 +10,8 @@
 enum { MOST_INPUTS = 4 };
 
 static void fill_with_edges(const tir_tensor *tensor, void *data) {
-    static const double edges[] = {0,  -0.0, 1,    -1,    2,   -7,    0.5,      -2.5,      31, 32,
-                                   64, 200,  -128, 1e-40, 3e9, -1e19, INFINITY, -INFINITY, NAN};
+    const double edges[] = {0,  -0.0, 1,    -1,    2,   -7,    0.5,      -2.5,      31, 32,
+                            64, 200,  -128, 1e-40, 3e9, -1e19, INFINITY, -INFINITY, NAN};
     tir_dtype dtype = tir_part_dtype(tensor->dtype);
     for (int64_t i = 0; i < (int64_t)tir_tensor_size(tensor) / tir_width(dtype); i++)
         tir_store_real(dtype, data, i,

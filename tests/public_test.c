@@ -74,7 +74,7 @@ static bool equals(const float *x, float a, float b, float c, float d) {
 }
 
 static bool step(session *s, float *state, float *by, float *sum, float *product) {
-    tir_tensor in[] = {vector(state), vector(by)}, out[] = {vector(sum), vector(product)};
+    tir_tensor in[2] = {vector(state), vector(by)}, out[2] = {vector(sum), vector(product)};
     return tir_run(s->runner, in, 2, out, 2, &s->error);
 }
 
@@ -213,7 +213,7 @@ static void flops_follow_the_usual_formulas(void) {
 static void each_run_checks_its_tensors(void) {
     session s = start(step_text, NULL, NULL);
     float x[5] = {1, 2, 3, 4}, sum[4], product[4];
-    tir_tensor in[] = {vector(x), vector(x)}, out[] = {vector(sum), vector(product)};
+    tir_tensor in[2] = {vector(x), vector(x)}, out[2] = {vector(sum), vector(product)};
     const struct {
         tir_tensor tensor;
         const char *words;
@@ -288,7 +288,7 @@ static void a_donated_input_may_be_its_output_or_not(void) {
 
 static void a_bound_input_leaves_the_signature(void) {
     float state[4] = {1, 2, 3, 4}, by[4] = {2, 2, 2, 2}, product[4];
-    tir_tensor bound = vector(state), in = vector(by), out[] = {vector(by), vector(product)};
+    tir_tensor bound = vector(state), in = vector(by), out[2] = {vector(by), vector(product)};
     tir_compile_options options = {.bound = &bound, .bound_count = 1, .aliases = &(tir_alias){1, 0}, .alias_count = 1};
     session s = start(step_text, &options, NULL);
     const tir_signature *signature = tir_program_signature(s.program);
@@ -302,7 +302,7 @@ static void a_bound_input_leaves_the_signature(void) {
 
 static void wrong_compile_options_are_refused(void) {
     float x[4] = {0};
-    tir_tensor bound[] = {vector(x), {TIR_F32, 0, NULL, x}, vector(x)};
+    tir_tensor bound[3] = {vector(x), {TIR_F32, 0, NULL, x}, vector(x)};
     const tir_alias pairs[] = {{0, 0}, {0, 1}, {2, 0}, {0, -1}};
     const struct {
         tir_compile_options options;

@@ -40,16 +40,18 @@ static const char *tir_decimal_read_exponent(const char *start, const char *end,
 }
 
 static double tir_decimal_to_double(tir_decimal *d) {
-    static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
-                                    1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
     for (; d->count > 0 && d->digits[d->count - 1] == '0'; d->count--) d->exponent++;
     if (d->count == 0) return 0;
+#if FLT_EVAL_METHOD != 2
     /* With both factors exact, one operation rounds correctly, unless the machine computes in a wider type. */
-    if (FLT_EVAL_METHOD != 2 && d->count <= 15 && d->exponent >= -22 && d->exponent <= 22) {
+    if (d->count <= 15 && d->exponent >= -22 && d->exponent <= 22) {
+        static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
+                                        1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
         int64_t whole = 0;
         for (int i = 0; i < d->count; i++) whole = whole * 10 + (d->digits[i] - '0');
         return d->exponent < 0 ? (double)whole / powers[-d->exponent] : (double)whole * powers[d->exponent];
     }
+#endif
     /* Without a decimal point, the locale has no say. */
     char *at = d->digits + d->count;
     int exponent = abs((int)tir_clamp64(d->exponent, -9999, 9999));

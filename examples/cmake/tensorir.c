@@ -1,0 +1,3 @@
+/* The library's one source file. */
+#define TENSORIR_IMPLEMENTATION
+#include "tensorir.h"
