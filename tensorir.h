@@ -10637,7 +10637,7 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(logistic)(TIR_VEC x) {
  * The steps form one long chain, so two vectors take them in turn. */
 TIR_INLINE TIR_TARGET void TIR_NAME(tanh)(TIR_VEC *x) {
     TIR_VEC size[2], rounded_k[2], a[2], z[2], p[2], below[2], denominator[2], half[2];
-    TIR_MASK small[2];
+    TIR_MASK near_zero[2];
     TIR_BOTH(v) size[v] = TIR_NAME(lesser)(TIR_SPLAT(20), TIR_NAME(abs)(x[v]));
     TIR_BOTH(v) rounded_k[v] = TIR_FMA(size[v], TIR_SPLAT(TIR_LOG2_E / 2), TIR_SPLAT(TIR_ROUNDER));
     TIR_BOTH(v) a[v] = TIR_FMA(rounded_k[v] - TIR_ROUNDER, TIR_SPLAT(-1.3862943611198906), size[v]);
@@ -10647,10 +10647,10 @@ TIR_INLINE TIR_TARGET void TIR_NAME(tanh)(TIR_VEC *x) {
         TIR_UVEC above = TIR_BITS_OF(TIR_FMA(z[v], p[v], 1 + a[v]));
         below[v] = TIR_FMA(z[v], p[v], 1 - a[v]);
         denominator[v] = TIR_FLOATS(above + (TIR_BITS_OF(rounded_k[v]) << (TIR_MANTISSA + 2))) + below[v];
-        small[v] = TIR_NAME(eq)(rounded_k[v], TIR_SPLAT(TIR_ROUNDER));
+        near_zero[v] = TIR_NAME(eq)(rounded_k[v], TIR_SPLAT(TIR_ROUNDER));
     }
-    TIR_BOTH(v) half[v] = TIR_SELECT(small[v], a[v] * z[v] * p[v], below[v]) / denominator[v];
-    TIR_BOTH(v) size[v] = TIR_FMA(half[v], TIR_SPLAT(-2), TIR_SELECT(small[v], a[v], TIR_SPLAT(1)));
+    TIR_BOTH(v) half[v] = TIR_SELECT(near_zero[v], a[v] * z[v] * p[v], below[v]) / denominator[v];
+    TIR_BOTH(v) size[v] = TIR_FMA(half[v], TIR_SPLAT(-2), TIR_SELECT(near_zero[v], a[v], TIR_SPLAT(1)));
     TIR_BOTH(v) x[v] = TIR_NAME(flip)(size[v], TIR_BITS_OF(x[v]));
 }
 
@@ -10720,10 +10720,10 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(reduce_angle)(TIR_VEC size, TIR_VEC round
     TIR_VEC first = TIR_SPLAT(TIR_BY_BITS(0x1.921fb6p0f, 0x1.921fb54442d18p0));
     TIR_VEC second = TIR_SPLAT(TIR_BY_BITS(-0x1.777a5cp-25f, 0x1.1a62633145c07p-54));
     TIR_VEC third = TIR_SPLAT(TIR_BY_BITS(-0x1.ee59dap-50f, -0x1.f1976b7ed8fbcp-110));
-    TIR_VEC k = rounded_k - TIR_ROUNDER, large = k * first, small = k * second;
+    TIR_VEC k = rounded_k - TIR_ROUNDER, large = k * first, middle = k * second;
     TIR_VEC exact = TIR_FUSED ? TIR_FMA(-k, first, size) : size - large - TIR_NAME(product_error)(k, first, large);
-    TIR_VEC r = exact - small;
-    *low = (exact - r - small) - TIR_FMA(k, third, TIR_NAME(product_error)(k, second, small));
+    TIR_VEC r = exact - middle;
+    *low = (exact - r - middle) - TIR_FMA(k, third, TIR_NAME(product_error)(k, second, middle));
     return r;
 }
 
@@ -10741,10 +10741,10 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(sinusoid)(TIR_VEC x, unsigned quarters) {
 
 TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erf)(TIR_VEC x) {
     TIR_VEC size = TIR_NAME(lesser)(TIR_SPLAT(TIR_BY_BITS(4, 6)), TIR_NAME(abs)(x));
-    TIR_VEC near = TIR_FMA(size, TIR_FIT(erf, size * size), size), rounded_k;
+    TIR_VEC inner = TIR_FMA(size, TIR_FIT(erf, size * size), size), rounded_k;
     TIR_VEC p = TIR_NAME(exp_mantissa)(TIR_FIT(erfc, size - 1), &rounded_k);
-    TIR_VEC far = TIR_FMA(-p, TIR_NAME(two_to)(rounded_k), TIR_SPLAT(1));
-    return TIR_NAME(flip)(TIR_SELECT(TIR_LESS(size, TIR_SPLAT(1)), near, far), TIR_BITS_OF(x));
+    TIR_VEC outer = TIR_FMA(-p, TIR_NAME(two_to)(rounded_k), TIR_SPLAT(1));
+    return TIR_NAME(flip)(TIR_SELECT(TIR_LESS(size, TIR_SPLAT(1)), inner, outer), TIR_BITS_OF(x));
 }
 
 /* In w = -log(1 - x^2), the function is nearly linear, and then nearly a square root (after Giles). */
@@ -10752,16 +10752,16 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erf_inv)(TIR_VEC x) {
     TIR_VEC size = TIR_NAME(abs)(x), one = TIR_SPLAT(1), square = x * x;
     TIR_VEC rest = TIR_FUSED ? TIR_FMA(-x, x, one) : 1 - square - TIR_NAME(product_error)(x, x, square);
     TIR_VEC e, f = TIR_NAME(split_normal)(rest, &e),
-               small = f + TIR_FMA(e, TIR_SPLAT(TIR_LN2_LOW), TIR_NAME(log_tail)(f));
-    TIR_VEC w = TIR_FMA(e, TIR_SPLAT(-TIR_LN2_HIGH), -small),
-            bend = TIR_FMA(small, TIR_SPLAT(-0.25), TIR_FIT(erf_inv, w));
+               log_low = f + TIR_FMA(e, TIR_SPLAT(TIR_LN2_LOW), TIR_NAME(log_tail)(f));
+    TIR_VEC w = TIR_FMA(e, TIR_SPLAT(-TIR_LN2_HIGH), -log_low),
+            bend = TIR_FMA(log_low, TIR_SPLAT(-0.25), TIR_FIT(erf_inv, w));
     TIR_VEC y = TIR_FMA(size, TIR_FMA(e, TIR_SPLAT(-TIR_LN2_HIGH / 4), bend), size);
     TIR_MASK in_tail = TIR_LESS(TIR_SPLAT(0.996625), size); /* where w passes 5 */
     if (!TIR_USUALLY(!TIR_NAME(any)(in_tail))) {
         TIR_VEC root = TIR_NAME(sqrt)(w), lost = w - root * root - TIR_NAME(product_error)(root, root, root * root);
-        TIR_VEC far = root + (TIR_FIT(erf_inv_tail, root - 4) + lost / (root + root));
+        TIR_VEC tail = root + (TIR_FIT(erf_inv_tail, root - 4) + lost / (root + root));
         TIR_VEC outside = TIR_SELECT(TIR_NAME(eq)(size, one), TIR_SPLAT(INFINITY), TIR_SPLAT(NAN));
-        y = TIR_SELECT(in_tail, TIR_SELECT(TIR_LESS(size, one), far, outside), y);
+        y = TIR_SELECT(in_tail, TIR_SELECT(TIR_LESS(size, one), tail, outside), y);
     }
     return TIR_NAME(flip)(y, TIR_BITS_OF(x));
 }
@@ -11041,7 +11041,7 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(logistic)(TIR_VEC x) {
  * The steps form one long chain, so two vectors take them in turn. */
 TIR_INLINE TIR_TARGET void TIR_NAME(tanh)(TIR_VEC *x) {
     TIR_VEC size[2], rounded_k[2], a[2], z[2], p[2], below[2], denominator[2], half[2];
-    TIR_MASK small[2];
+    TIR_MASK near_zero[2];
     TIR_BOTH(v) size[v] = TIR_NAME(lesser)(TIR_SPLAT(20), TIR_NAME(abs)(x[v]));
     TIR_BOTH(v) rounded_k[v] = TIR_FMA(size[v], TIR_SPLAT(TIR_LOG2_E / 2), TIR_SPLAT(TIR_ROUNDER));
     TIR_BOTH(v) a[v] = TIR_FMA(rounded_k[v] - TIR_ROUNDER, TIR_SPLAT(-1.3862943611198906), size[v]);
@@ -11051,10 +11051,10 @@ TIR_INLINE TIR_TARGET void TIR_NAME(tanh)(TIR_VEC *x) {
         TIR_UVEC above = TIR_BITS_OF(TIR_FMA(z[v], p[v], 1 + a[v]));
         below[v] = TIR_FMA(z[v], p[v], 1 - a[v]);
         denominator[v] = TIR_FLOATS(above + (TIR_BITS_OF(rounded_k[v]) << (TIR_MANTISSA + 2))) + below[v];
-        small[v] = TIR_NAME(eq)(rounded_k[v], TIR_SPLAT(TIR_ROUNDER));
+        near_zero[v] = TIR_NAME(eq)(rounded_k[v], TIR_SPLAT(TIR_ROUNDER));
     }
-    TIR_BOTH(v) half[v] = TIR_SELECT(small[v], a[v] * z[v] * p[v], below[v]) / denominator[v];
-    TIR_BOTH(v) size[v] = TIR_FMA(half[v], TIR_SPLAT(-2), TIR_SELECT(small[v], a[v], TIR_SPLAT(1)));
+    TIR_BOTH(v) half[v] = TIR_SELECT(near_zero[v], a[v] * z[v] * p[v], below[v]) / denominator[v];
+    TIR_BOTH(v) size[v] = TIR_FMA(half[v], TIR_SPLAT(-2), TIR_SELECT(near_zero[v], a[v], TIR_SPLAT(1)));
     TIR_BOTH(v) x[v] = TIR_NAME(flip)(size[v], TIR_BITS_OF(x[v]));
 }
 
@@ -11124,10 +11124,10 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(reduce_angle)(TIR_VEC size, TIR_VEC round
     TIR_VEC first = TIR_SPLAT(TIR_BY_BITS(0x1.921fb6p0f, 0x1.921fb54442d18p0));
     TIR_VEC second = TIR_SPLAT(TIR_BY_BITS(-0x1.777a5cp-25f, 0x1.1a62633145c07p-54));
     TIR_VEC third = TIR_SPLAT(TIR_BY_BITS(-0x1.ee59dap-50f, -0x1.f1976b7ed8fbcp-110));
-    TIR_VEC k = rounded_k - TIR_ROUNDER, large = k * first, small = k * second;
+    TIR_VEC k = rounded_k - TIR_ROUNDER, large = k * first, middle = k * second;
     TIR_VEC exact = TIR_FUSED ? TIR_FMA(-k, first, size) : size - large - TIR_NAME(product_error)(k, first, large);
-    TIR_VEC r = exact - small;
-    *low = (exact - r - small) - TIR_FMA(k, third, TIR_NAME(product_error)(k, second, small));
+    TIR_VEC r = exact - middle;
+    *low = (exact - r - middle) - TIR_FMA(k, third, TIR_NAME(product_error)(k, second, middle));
     return r;
 }
 
@@ -11145,10 +11145,10 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(sinusoid)(TIR_VEC x, unsigned quarters) {
 
 TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erf)(TIR_VEC x) {
     TIR_VEC size = TIR_NAME(lesser)(TIR_SPLAT(TIR_BY_BITS(4, 6)), TIR_NAME(abs)(x));
-    TIR_VEC near = TIR_FMA(size, TIR_FIT(erf, size * size), size), rounded_k;
+    TIR_VEC inner = TIR_FMA(size, TIR_FIT(erf, size * size), size), rounded_k;
     TIR_VEC p = TIR_NAME(exp_mantissa)(TIR_FIT(erfc, size - 1), &rounded_k);
-    TIR_VEC far = TIR_FMA(-p, TIR_NAME(two_to)(rounded_k), TIR_SPLAT(1));
-    return TIR_NAME(flip)(TIR_SELECT(TIR_LESS(size, TIR_SPLAT(1)), near, far), TIR_BITS_OF(x));
+    TIR_VEC outer = TIR_FMA(-p, TIR_NAME(two_to)(rounded_k), TIR_SPLAT(1));
+    return TIR_NAME(flip)(TIR_SELECT(TIR_LESS(size, TIR_SPLAT(1)), inner, outer), TIR_BITS_OF(x));
 }
 
 /* In w = -log(1 - x^2), the function is nearly linear, and then nearly a square root (after Giles). */
@@ -11156,16 +11156,16 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erf_inv)(TIR_VEC x) {
     TIR_VEC size = TIR_NAME(abs)(x), one = TIR_SPLAT(1), square = x * x;
     TIR_VEC rest = TIR_FUSED ? TIR_FMA(-x, x, one) : 1 - square - TIR_NAME(product_error)(x, x, square);
     TIR_VEC e, f = TIR_NAME(split_normal)(rest, &e),
-               small = f + TIR_FMA(e, TIR_SPLAT(TIR_LN2_LOW), TIR_NAME(log_tail)(f));
-    TIR_VEC w = TIR_FMA(e, TIR_SPLAT(-TIR_LN2_HIGH), -small),
-            bend = TIR_FMA(small, TIR_SPLAT(-0.25), TIR_FIT(erf_inv, w));
+               log_low = f + TIR_FMA(e, TIR_SPLAT(TIR_LN2_LOW), TIR_NAME(log_tail)(f));
+    TIR_VEC w = TIR_FMA(e, TIR_SPLAT(-TIR_LN2_HIGH), -log_low),
+            bend = TIR_FMA(log_low, TIR_SPLAT(-0.25), TIR_FIT(erf_inv, w));
     TIR_VEC y = TIR_FMA(size, TIR_FMA(e, TIR_SPLAT(-TIR_LN2_HIGH / 4), bend), size);
     TIR_MASK in_tail = TIR_LESS(TIR_SPLAT(0.996625), size); /* where w passes 5 */
     if (!TIR_USUALLY(!TIR_NAME(any)(in_tail))) {
         TIR_VEC root = TIR_NAME(sqrt)(w), lost = w - root * root - TIR_NAME(product_error)(root, root, root * root);
-        TIR_VEC far = root + (TIR_FIT(erf_inv_tail, root - 4) + lost / (root + root));
+        TIR_VEC tail = root + (TIR_FIT(erf_inv_tail, root - 4) + lost / (root + root));
         TIR_VEC outside = TIR_SELECT(TIR_NAME(eq)(size, one), TIR_SPLAT(INFINITY), TIR_SPLAT(NAN));
-        y = TIR_SELECT(in_tail, TIR_SELECT(TIR_LESS(size, one), far, outside), y);
+        y = TIR_SELECT(in_tail, TIR_SELECT(TIR_LESS(size, one), tail, outside), y);
     }
     return TIR_NAME(flip)(y, TIR_BITS_OF(x));
 }
@@ -11452,7 +11452,7 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(logistic)(TIR_VEC x) {
  * The steps form one long chain, so two vectors take them in turn. */
 TIR_INLINE TIR_TARGET void TIR_NAME(tanh)(TIR_VEC *x) {
     TIR_VEC size[2], rounded_k[2], a[2], z[2], p[2], below[2], denominator[2], half[2];
-    TIR_MASK small[2];
+    TIR_MASK near_zero[2];
     TIR_BOTH(v) size[v] = TIR_NAME(lesser)(TIR_SPLAT(20), TIR_NAME(abs)(x[v]));
     TIR_BOTH(v) rounded_k[v] = TIR_FMA(size[v], TIR_SPLAT(TIR_LOG2_E / 2), TIR_SPLAT(TIR_ROUNDER));
     TIR_BOTH(v) a[v] = TIR_FMA(rounded_k[v] - TIR_ROUNDER, TIR_SPLAT(-1.3862943611198906), size[v]);
@@ -11462,10 +11462,10 @@ TIR_INLINE TIR_TARGET void TIR_NAME(tanh)(TIR_VEC *x) {
         TIR_UVEC above = TIR_BITS_OF(TIR_FMA(z[v], p[v], 1 + a[v]));
         below[v] = TIR_FMA(z[v], p[v], 1 - a[v]);
         denominator[v] = TIR_FLOATS(above + (TIR_BITS_OF(rounded_k[v]) << (TIR_MANTISSA + 2))) + below[v];
-        small[v] = TIR_NAME(eq)(rounded_k[v], TIR_SPLAT(TIR_ROUNDER));
+        near_zero[v] = TIR_NAME(eq)(rounded_k[v], TIR_SPLAT(TIR_ROUNDER));
     }
-    TIR_BOTH(v) half[v] = TIR_SELECT(small[v], a[v] * z[v] * p[v], below[v]) / denominator[v];
-    TIR_BOTH(v) size[v] = TIR_FMA(half[v], TIR_SPLAT(-2), TIR_SELECT(small[v], a[v], TIR_SPLAT(1)));
+    TIR_BOTH(v) half[v] = TIR_SELECT(near_zero[v], a[v] * z[v] * p[v], below[v]) / denominator[v];
+    TIR_BOTH(v) size[v] = TIR_FMA(half[v], TIR_SPLAT(-2), TIR_SELECT(near_zero[v], a[v], TIR_SPLAT(1)));
     TIR_BOTH(v) x[v] = TIR_NAME(flip)(size[v], TIR_BITS_OF(x[v]));
 }
 
@@ -11535,10 +11535,10 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(reduce_angle)(TIR_VEC size, TIR_VEC round
     TIR_VEC first = TIR_SPLAT(TIR_BY_BITS(0x1.921fb6p0f, 0x1.921fb54442d18p0));
     TIR_VEC second = TIR_SPLAT(TIR_BY_BITS(-0x1.777a5cp-25f, 0x1.1a62633145c07p-54));
     TIR_VEC third = TIR_SPLAT(TIR_BY_BITS(-0x1.ee59dap-50f, -0x1.f1976b7ed8fbcp-110));
-    TIR_VEC k = rounded_k - TIR_ROUNDER, large = k * first, small = k * second;
+    TIR_VEC k = rounded_k - TIR_ROUNDER, large = k * first, middle = k * second;
     TIR_VEC exact = TIR_FUSED ? TIR_FMA(-k, first, size) : size - large - TIR_NAME(product_error)(k, first, large);
-    TIR_VEC r = exact - small;
-    *low = (exact - r - small) - TIR_FMA(k, third, TIR_NAME(product_error)(k, second, small));
+    TIR_VEC r = exact - middle;
+    *low = (exact - r - middle) - TIR_FMA(k, third, TIR_NAME(product_error)(k, second, middle));
     return r;
 }
 
@@ -11556,10 +11556,10 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(sinusoid)(TIR_VEC x, unsigned quarters) {
 
 TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erf)(TIR_VEC x) {
     TIR_VEC size = TIR_NAME(lesser)(TIR_SPLAT(TIR_BY_BITS(4, 6)), TIR_NAME(abs)(x));
-    TIR_VEC near = TIR_FMA(size, TIR_FIT(erf, size * size), size), rounded_k;
+    TIR_VEC inner = TIR_FMA(size, TIR_FIT(erf, size * size), size), rounded_k;
     TIR_VEC p = TIR_NAME(exp_mantissa)(TIR_FIT(erfc, size - 1), &rounded_k);
-    TIR_VEC far = TIR_FMA(-p, TIR_NAME(two_to)(rounded_k), TIR_SPLAT(1));
-    return TIR_NAME(flip)(TIR_SELECT(TIR_LESS(size, TIR_SPLAT(1)), near, far), TIR_BITS_OF(x));
+    TIR_VEC outer = TIR_FMA(-p, TIR_NAME(two_to)(rounded_k), TIR_SPLAT(1));
+    return TIR_NAME(flip)(TIR_SELECT(TIR_LESS(size, TIR_SPLAT(1)), inner, outer), TIR_BITS_OF(x));
 }
 
 /* In w = -log(1 - x^2), the function is nearly linear, and then nearly a square root (after Giles). */
@@ -11567,16 +11567,16 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erf_inv)(TIR_VEC x) {
     TIR_VEC size = TIR_NAME(abs)(x), one = TIR_SPLAT(1), square = x * x;
     TIR_VEC rest = TIR_FUSED ? TIR_FMA(-x, x, one) : 1 - square - TIR_NAME(product_error)(x, x, square);
     TIR_VEC e, f = TIR_NAME(split_normal)(rest, &e),
-               small = f + TIR_FMA(e, TIR_SPLAT(TIR_LN2_LOW), TIR_NAME(log_tail)(f));
-    TIR_VEC w = TIR_FMA(e, TIR_SPLAT(-TIR_LN2_HIGH), -small),
-            bend = TIR_FMA(small, TIR_SPLAT(-0.25), TIR_FIT(erf_inv, w));
+               log_low = f + TIR_FMA(e, TIR_SPLAT(TIR_LN2_LOW), TIR_NAME(log_tail)(f));
+    TIR_VEC w = TIR_FMA(e, TIR_SPLAT(-TIR_LN2_HIGH), -log_low),
+            bend = TIR_FMA(log_low, TIR_SPLAT(-0.25), TIR_FIT(erf_inv, w));
     TIR_VEC y = TIR_FMA(size, TIR_FMA(e, TIR_SPLAT(-TIR_LN2_HIGH / 4), bend), size);
     TIR_MASK in_tail = TIR_LESS(TIR_SPLAT(0.996625), size); /* where w passes 5 */
     if (!TIR_USUALLY(!TIR_NAME(any)(in_tail))) {
         TIR_VEC root = TIR_NAME(sqrt)(w), lost = w - root * root - TIR_NAME(product_error)(root, root, root * root);
-        TIR_VEC far = root + (TIR_FIT(erf_inv_tail, root - 4) + lost / (root + root));
+        TIR_VEC tail = root + (TIR_FIT(erf_inv_tail, root - 4) + lost / (root + root));
         TIR_VEC outside = TIR_SELECT(TIR_NAME(eq)(size, one), TIR_SPLAT(INFINITY), TIR_SPLAT(NAN));
-        y = TIR_SELECT(in_tail, TIR_SELECT(TIR_LESS(size, one), far, outside), y);
+        y = TIR_SELECT(in_tail, TIR_SELECT(TIR_LESS(size, one), tail, outside), y);
     }
     return TIR_NAME(flip)(y, TIR_BITS_OF(x));
 }
@@ -11856,7 +11856,7 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(logistic)(TIR_VEC x) {
  * The steps form one long chain, so two vectors take them in turn. */
 TIR_INLINE TIR_TARGET void TIR_NAME(tanh)(TIR_VEC *x) {
     TIR_VEC size[2], rounded_k[2], a[2], z[2], p[2], below[2], denominator[2], half[2];
-    TIR_MASK small[2];
+    TIR_MASK near_zero[2];
     TIR_BOTH(v) size[v] = TIR_NAME(lesser)(TIR_SPLAT(20), TIR_NAME(abs)(x[v]));
     TIR_BOTH(v) rounded_k[v] = TIR_FMA(size[v], TIR_SPLAT(TIR_LOG2_E / 2), TIR_SPLAT(TIR_ROUNDER));
     TIR_BOTH(v) a[v] = TIR_FMA(rounded_k[v] - TIR_ROUNDER, TIR_SPLAT(-1.3862943611198906), size[v]);
@@ -11866,10 +11866,10 @@ TIR_INLINE TIR_TARGET void TIR_NAME(tanh)(TIR_VEC *x) {
         TIR_UVEC above = TIR_BITS_OF(TIR_FMA(z[v], p[v], 1 + a[v]));
         below[v] = TIR_FMA(z[v], p[v], 1 - a[v]);
         denominator[v] = TIR_FLOATS(above + (TIR_BITS_OF(rounded_k[v]) << (TIR_MANTISSA + 2))) + below[v];
-        small[v] = TIR_NAME(eq)(rounded_k[v], TIR_SPLAT(TIR_ROUNDER));
+        near_zero[v] = TIR_NAME(eq)(rounded_k[v], TIR_SPLAT(TIR_ROUNDER));
     }
-    TIR_BOTH(v) half[v] = TIR_SELECT(small[v], a[v] * z[v] * p[v], below[v]) / denominator[v];
-    TIR_BOTH(v) size[v] = TIR_FMA(half[v], TIR_SPLAT(-2), TIR_SELECT(small[v], a[v], TIR_SPLAT(1)));
+    TIR_BOTH(v) half[v] = TIR_SELECT(near_zero[v], a[v] * z[v] * p[v], below[v]) / denominator[v];
+    TIR_BOTH(v) size[v] = TIR_FMA(half[v], TIR_SPLAT(-2), TIR_SELECT(near_zero[v], a[v], TIR_SPLAT(1)));
     TIR_BOTH(v) x[v] = TIR_NAME(flip)(size[v], TIR_BITS_OF(x[v]));
 }
 
@@ -11939,10 +11939,10 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(reduce_angle)(TIR_VEC size, TIR_VEC round
     TIR_VEC first = TIR_SPLAT(TIR_BY_BITS(0x1.921fb6p0f, 0x1.921fb54442d18p0));
     TIR_VEC second = TIR_SPLAT(TIR_BY_BITS(-0x1.777a5cp-25f, 0x1.1a62633145c07p-54));
     TIR_VEC third = TIR_SPLAT(TIR_BY_BITS(-0x1.ee59dap-50f, -0x1.f1976b7ed8fbcp-110));
-    TIR_VEC k = rounded_k - TIR_ROUNDER, large = k * first, small = k * second;
+    TIR_VEC k = rounded_k - TIR_ROUNDER, large = k * first, middle = k * second;
     TIR_VEC exact = TIR_FUSED ? TIR_FMA(-k, first, size) : size - large - TIR_NAME(product_error)(k, first, large);
-    TIR_VEC r = exact - small;
-    *low = (exact - r - small) - TIR_FMA(k, third, TIR_NAME(product_error)(k, second, small));
+    TIR_VEC r = exact - middle;
+    *low = (exact - r - middle) - TIR_FMA(k, third, TIR_NAME(product_error)(k, second, middle));
     return r;
 }
 
@@ -11960,10 +11960,10 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(sinusoid)(TIR_VEC x, unsigned quarters) {
 
 TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erf)(TIR_VEC x) {
     TIR_VEC size = TIR_NAME(lesser)(TIR_SPLAT(TIR_BY_BITS(4, 6)), TIR_NAME(abs)(x));
-    TIR_VEC near = TIR_FMA(size, TIR_FIT(erf, size * size), size), rounded_k;
+    TIR_VEC inner = TIR_FMA(size, TIR_FIT(erf, size * size), size), rounded_k;
     TIR_VEC p = TIR_NAME(exp_mantissa)(TIR_FIT(erfc, size - 1), &rounded_k);
-    TIR_VEC far = TIR_FMA(-p, TIR_NAME(two_to)(rounded_k), TIR_SPLAT(1));
-    return TIR_NAME(flip)(TIR_SELECT(TIR_LESS(size, TIR_SPLAT(1)), near, far), TIR_BITS_OF(x));
+    TIR_VEC outer = TIR_FMA(-p, TIR_NAME(two_to)(rounded_k), TIR_SPLAT(1));
+    return TIR_NAME(flip)(TIR_SELECT(TIR_LESS(size, TIR_SPLAT(1)), inner, outer), TIR_BITS_OF(x));
 }
 
 /* In w = -log(1 - x^2), the function is nearly linear, and then nearly a square root (after Giles). */
@@ -11971,16 +11971,16 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erf_inv)(TIR_VEC x) {
     TIR_VEC size = TIR_NAME(abs)(x), one = TIR_SPLAT(1), square = x * x;
     TIR_VEC rest = TIR_FUSED ? TIR_FMA(-x, x, one) : 1 - square - TIR_NAME(product_error)(x, x, square);
     TIR_VEC e, f = TIR_NAME(split_normal)(rest, &e),
-               small = f + TIR_FMA(e, TIR_SPLAT(TIR_LN2_LOW), TIR_NAME(log_tail)(f));
-    TIR_VEC w = TIR_FMA(e, TIR_SPLAT(-TIR_LN2_HIGH), -small),
-            bend = TIR_FMA(small, TIR_SPLAT(-0.25), TIR_FIT(erf_inv, w));
+               log_low = f + TIR_FMA(e, TIR_SPLAT(TIR_LN2_LOW), TIR_NAME(log_tail)(f));
+    TIR_VEC w = TIR_FMA(e, TIR_SPLAT(-TIR_LN2_HIGH), -log_low),
+            bend = TIR_FMA(log_low, TIR_SPLAT(-0.25), TIR_FIT(erf_inv, w));
     TIR_VEC y = TIR_FMA(size, TIR_FMA(e, TIR_SPLAT(-TIR_LN2_HIGH / 4), bend), size);
     TIR_MASK in_tail = TIR_LESS(TIR_SPLAT(0.996625), size); /* where w passes 5 */
     if (!TIR_USUALLY(!TIR_NAME(any)(in_tail))) {
         TIR_VEC root = TIR_NAME(sqrt)(w), lost = w - root * root - TIR_NAME(product_error)(root, root, root * root);
-        TIR_VEC far = root + (TIR_FIT(erf_inv_tail, root - 4) + lost / (root + root));
+        TIR_VEC tail = root + (TIR_FIT(erf_inv_tail, root - 4) + lost / (root + root));
         TIR_VEC outside = TIR_SELECT(TIR_NAME(eq)(size, one), TIR_SPLAT(INFINITY), TIR_SPLAT(NAN));
-        y = TIR_SELECT(in_tail, TIR_SELECT(TIR_LESS(size, one), far, outside), y);
+        y = TIR_SELECT(in_tail, TIR_SELECT(TIR_LESS(size, one), tail, outside), y);
     }
     return TIR_NAME(flip)(y, TIR_BITS_OF(x));
 }
@@ -12263,7 +12263,7 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(logistic)(TIR_VEC x) {
  * The steps form one long chain, so two vectors take them in turn. */
 TIR_INLINE TIR_TARGET void TIR_NAME(tanh)(TIR_VEC *x) {
     TIR_VEC size[2], rounded_k[2], a[2], z[2], p[2], below[2], denominator[2], half[2];
-    TIR_MASK small[2];
+    TIR_MASK near_zero[2];
     TIR_BOTH(v) size[v] = TIR_NAME(lesser)(TIR_SPLAT(20), TIR_NAME(abs)(x[v]));
     TIR_BOTH(v) rounded_k[v] = TIR_FMA(size[v], TIR_SPLAT(TIR_LOG2_E / 2), TIR_SPLAT(TIR_ROUNDER));
     TIR_BOTH(v) a[v] = TIR_FMA(rounded_k[v] - TIR_ROUNDER, TIR_SPLAT(-1.3862943611198906), size[v]);
@@ -12273,10 +12273,10 @@ TIR_INLINE TIR_TARGET void TIR_NAME(tanh)(TIR_VEC *x) {
         TIR_UVEC above = TIR_BITS_OF(TIR_FMA(z[v], p[v], 1 + a[v]));
         below[v] = TIR_FMA(z[v], p[v], 1 - a[v]);
         denominator[v] = TIR_FLOATS(above + (TIR_BITS_OF(rounded_k[v]) << (TIR_MANTISSA + 2))) + below[v];
-        small[v] = TIR_NAME(eq)(rounded_k[v], TIR_SPLAT(TIR_ROUNDER));
+        near_zero[v] = TIR_NAME(eq)(rounded_k[v], TIR_SPLAT(TIR_ROUNDER));
     }
-    TIR_BOTH(v) half[v] = TIR_SELECT(small[v], a[v] * z[v] * p[v], below[v]) / denominator[v];
-    TIR_BOTH(v) size[v] = TIR_FMA(half[v], TIR_SPLAT(-2), TIR_SELECT(small[v], a[v], TIR_SPLAT(1)));
+    TIR_BOTH(v) half[v] = TIR_SELECT(near_zero[v], a[v] * z[v] * p[v], below[v]) / denominator[v];
+    TIR_BOTH(v) size[v] = TIR_FMA(half[v], TIR_SPLAT(-2), TIR_SELECT(near_zero[v], a[v], TIR_SPLAT(1)));
     TIR_BOTH(v) x[v] = TIR_NAME(flip)(size[v], TIR_BITS_OF(x[v]));
 }
 
@@ -12346,10 +12346,10 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(reduce_angle)(TIR_VEC size, TIR_VEC round
     TIR_VEC first = TIR_SPLAT(TIR_BY_BITS(0x1.921fb6p0f, 0x1.921fb54442d18p0));
     TIR_VEC second = TIR_SPLAT(TIR_BY_BITS(-0x1.777a5cp-25f, 0x1.1a62633145c07p-54));
     TIR_VEC third = TIR_SPLAT(TIR_BY_BITS(-0x1.ee59dap-50f, -0x1.f1976b7ed8fbcp-110));
-    TIR_VEC k = rounded_k - TIR_ROUNDER, large = k * first, small = k * second;
+    TIR_VEC k = rounded_k - TIR_ROUNDER, large = k * first, middle = k * second;
     TIR_VEC exact = TIR_FUSED ? TIR_FMA(-k, first, size) : size - large - TIR_NAME(product_error)(k, first, large);
-    TIR_VEC r = exact - small;
-    *low = (exact - r - small) - TIR_FMA(k, third, TIR_NAME(product_error)(k, second, small));
+    TIR_VEC r = exact - middle;
+    *low = (exact - r - middle) - TIR_FMA(k, third, TIR_NAME(product_error)(k, second, middle));
     return r;
 }
 
@@ -12367,10 +12367,10 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(sinusoid)(TIR_VEC x, unsigned quarters) {
 
 TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erf)(TIR_VEC x) {
     TIR_VEC size = TIR_NAME(lesser)(TIR_SPLAT(TIR_BY_BITS(4, 6)), TIR_NAME(abs)(x));
-    TIR_VEC near = TIR_FMA(size, TIR_FIT(erf, size * size), size), rounded_k;
+    TIR_VEC inner = TIR_FMA(size, TIR_FIT(erf, size * size), size), rounded_k;
     TIR_VEC p = TIR_NAME(exp_mantissa)(TIR_FIT(erfc, size - 1), &rounded_k);
-    TIR_VEC far = TIR_FMA(-p, TIR_NAME(two_to)(rounded_k), TIR_SPLAT(1));
-    return TIR_NAME(flip)(TIR_SELECT(TIR_LESS(size, TIR_SPLAT(1)), near, far), TIR_BITS_OF(x));
+    TIR_VEC outer = TIR_FMA(-p, TIR_NAME(two_to)(rounded_k), TIR_SPLAT(1));
+    return TIR_NAME(flip)(TIR_SELECT(TIR_LESS(size, TIR_SPLAT(1)), inner, outer), TIR_BITS_OF(x));
 }
 
 /* In w = -log(1 - x^2), the function is nearly linear, and then nearly a square root (after Giles). */
@@ -12378,16 +12378,16 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erf_inv)(TIR_VEC x) {
     TIR_VEC size = TIR_NAME(abs)(x), one = TIR_SPLAT(1), square = x * x;
     TIR_VEC rest = TIR_FUSED ? TIR_FMA(-x, x, one) : 1 - square - TIR_NAME(product_error)(x, x, square);
     TIR_VEC e, f = TIR_NAME(split_normal)(rest, &e),
-               small = f + TIR_FMA(e, TIR_SPLAT(TIR_LN2_LOW), TIR_NAME(log_tail)(f));
-    TIR_VEC w = TIR_FMA(e, TIR_SPLAT(-TIR_LN2_HIGH), -small),
-            bend = TIR_FMA(small, TIR_SPLAT(-0.25), TIR_FIT(erf_inv, w));
+               log_low = f + TIR_FMA(e, TIR_SPLAT(TIR_LN2_LOW), TIR_NAME(log_tail)(f));
+    TIR_VEC w = TIR_FMA(e, TIR_SPLAT(-TIR_LN2_HIGH), -log_low),
+            bend = TIR_FMA(log_low, TIR_SPLAT(-0.25), TIR_FIT(erf_inv, w));
     TIR_VEC y = TIR_FMA(size, TIR_FMA(e, TIR_SPLAT(-TIR_LN2_HIGH / 4), bend), size);
     TIR_MASK in_tail = TIR_LESS(TIR_SPLAT(0.996625), size); /* where w passes 5 */
     if (!TIR_USUALLY(!TIR_NAME(any)(in_tail))) {
         TIR_VEC root = TIR_NAME(sqrt)(w), lost = w - root * root - TIR_NAME(product_error)(root, root, root * root);
-        TIR_VEC far = root + (TIR_FIT(erf_inv_tail, root - 4) + lost / (root + root));
+        TIR_VEC tail = root + (TIR_FIT(erf_inv_tail, root - 4) + lost / (root + root));
         TIR_VEC outside = TIR_SELECT(TIR_NAME(eq)(size, one), TIR_SPLAT(INFINITY), TIR_SPLAT(NAN));
-        y = TIR_SELECT(in_tail, TIR_SELECT(TIR_LESS(size, one), far, outside), y);
+        y = TIR_SELECT(in_tail, TIR_SELECT(TIR_LESS(size, one), tail, outside), y);
     }
     return TIR_NAME(flip)(y, TIR_BITS_OF(x));
 }
@@ -12667,7 +12667,7 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(logistic)(TIR_VEC x) {
  * The steps form one long chain, so two vectors take them in turn. */
 TIR_INLINE TIR_TARGET void TIR_NAME(tanh)(TIR_VEC *x) {
     TIR_VEC size[2], rounded_k[2], a[2], z[2], p[2], below[2], denominator[2], half[2];
-    TIR_MASK small[2];
+    TIR_MASK near_zero[2];
     TIR_BOTH(v) size[v] = TIR_NAME(lesser)(TIR_SPLAT(20), TIR_NAME(abs)(x[v]));
     TIR_BOTH(v) rounded_k[v] = TIR_FMA(size[v], TIR_SPLAT(TIR_LOG2_E / 2), TIR_SPLAT(TIR_ROUNDER));
     TIR_BOTH(v) a[v] = TIR_FMA(rounded_k[v] - TIR_ROUNDER, TIR_SPLAT(-1.3862943611198906), size[v]);
@@ -12677,10 +12677,10 @@ TIR_INLINE TIR_TARGET void TIR_NAME(tanh)(TIR_VEC *x) {
         TIR_UVEC above = TIR_BITS_OF(TIR_FMA(z[v], p[v], 1 + a[v]));
         below[v] = TIR_FMA(z[v], p[v], 1 - a[v]);
         denominator[v] = TIR_FLOATS(above + (TIR_BITS_OF(rounded_k[v]) << (TIR_MANTISSA + 2))) + below[v];
-        small[v] = TIR_NAME(eq)(rounded_k[v], TIR_SPLAT(TIR_ROUNDER));
+        near_zero[v] = TIR_NAME(eq)(rounded_k[v], TIR_SPLAT(TIR_ROUNDER));
     }
-    TIR_BOTH(v) half[v] = TIR_SELECT(small[v], a[v] * z[v] * p[v], below[v]) / denominator[v];
-    TIR_BOTH(v) size[v] = TIR_FMA(half[v], TIR_SPLAT(-2), TIR_SELECT(small[v], a[v], TIR_SPLAT(1)));
+    TIR_BOTH(v) half[v] = TIR_SELECT(near_zero[v], a[v] * z[v] * p[v], below[v]) / denominator[v];
+    TIR_BOTH(v) size[v] = TIR_FMA(half[v], TIR_SPLAT(-2), TIR_SELECT(near_zero[v], a[v], TIR_SPLAT(1)));
     TIR_BOTH(v) x[v] = TIR_NAME(flip)(size[v], TIR_BITS_OF(x[v]));
 }
 
@@ -12750,10 +12750,10 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(reduce_angle)(TIR_VEC size, TIR_VEC round
     TIR_VEC first = TIR_SPLAT(TIR_BY_BITS(0x1.921fb6p0f, 0x1.921fb54442d18p0));
     TIR_VEC second = TIR_SPLAT(TIR_BY_BITS(-0x1.777a5cp-25f, 0x1.1a62633145c07p-54));
     TIR_VEC third = TIR_SPLAT(TIR_BY_BITS(-0x1.ee59dap-50f, -0x1.f1976b7ed8fbcp-110));
-    TIR_VEC k = rounded_k - TIR_ROUNDER, large = k * first, small = k * second;
+    TIR_VEC k = rounded_k - TIR_ROUNDER, large = k * first, middle = k * second;
     TIR_VEC exact = TIR_FUSED ? TIR_FMA(-k, first, size) : size - large - TIR_NAME(product_error)(k, first, large);
-    TIR_VEC r = exact - small;
-    *low = (exact - r - small) - TIR_FMA(k, third, TIR_NAME(product_error)(k, second, small));
+    TIR_VEC r = exact - middle;
+    *low = (exact - r - middle) - TIR_FMA(k, third, TIR_NAME(product_error)(k, second, middle));
     return r;
 }
 
@@ -12771,10 +12771,10 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(sinusoid)(TIR_VEC x, unsigned quarters) {
 
 TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erf)(TIR_VEC x) {
     TIR_VEC size = TIR_NAME(lesser)(TIR_SPLAT(TIR_BY_BITS(4, 6)), TIR_NAME(abs)(x));
-    TIR_VEC near = TIR_FMA(size, TIR_FIT(erf, size * size), size), rounded_k;
+    TIR_VEC inner = TIR_FMA(size, TIR_FIT(erf, size * size), size), rounded_k;
     TIR_VEC p = TIR_NAME(exp_mantissa)(TIR_FIT(erfc, size - 1), &rounded_k);
-    TIR_VEC far = TIR_FMA(-p, TIR_NAME(two_to)(rounded_k), TIR_SPLAT(1));
-    return TIR_NAME(flip)(TIR_SELECT(TIR_LESS(size, TIR_SPLAT(1)), near, far), TIR_BITS_OF(x));
+    TIR_VEC outer = TIR_FMA(-p, TIR_NAME(two_to)(rounded_k), TIR_SPLAT(1));
+    return TIR_NAME(flip)(TIR_SELECT(TIR_LESS(size, TIR_SPLAT(1)), inner, outer), TIR_BITS_OF(x));
 }
 
 /* In w = -log(1 - x^2), the function is nearly linear, and then nearly a square root (after Giles). */
@@ -12782,16 +12782,16 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erf_inv)(TIR_VEC x) {
     TIR_VEC size = TIR_NAME(abs)(x), one = TIR_SPLAT(1), square = x * x;
     TIR_VEC rest = TIR_FUSED ? TIR_FMA(-x, x, one) : 1 - square - TIR_NAME(product_error)(x, x, square);
     TIR_VEC e, f = TIR_NAME(split_normal)(rest, &e),
-               small = f + TIR_FMA(e, TIR_SPLAT(TIR_LN2_LOW), TIR_NAME(log_tail)(f));
-    TIR_VEC w = TIR_FMA(e, TIR_SPLAT(-TIR_LN2_HIGH), -small),
-            bend = TIR_FMA(small, TIR_SPLAT(-0.25), TIR_FIT(erf_inv, w));
+               log_low = f + TIR_FMA(e, TIR_SPLAT(TIR_LN2_LOW), TIR_NAME(log_tail)(f));
+    TIR_VEC w = TIR_FMA(e, TIR_SPLAT(-TIR_LN2_HIGH), -log_low),
+            bend = TIR_FMA(log_low, TIR_SPLAT(-0.25), TIR_FIT(erf_inv, w));
     TIR_VEC y = TIR_FMA(size, TIR_FMA(e, TIR_SPLAT(-TIR_LN2_HIGH / 4), bend), size);
     TIR_MASK in_tail = TIR_LESS(TIR_SPLAT(0.996625), size); /* where w passes 5 */
     if (!TIR_USUALLY(!TIR_NAME(any)(in_tail))) {
         TIR_VEC root = TIR_NAME(sqrt)(w), lost = w - root * root - TIR_NAME(product_error)(root, root, root * root);
-        TIR_VEC far = root + (TIR_FIT(erf_inv_tail, root - 4) + lost / (root + root));
+        TIR_VEC tail = root + (TIR_FIT(erf_inv_tail, root - 4) + lost / (root + root));
         TIR_VEC outside = TIR_SELECT(TIR_NAME(eq)(size, one), TIR_SPLAT(INFINITY), TIR_SPLAT(NAN));
-        y = TIR_SELECT(in_tail, TIR_SELECT(TIR_LESS(size, one), far, outside), y);
+        y = TIR_SELECT(in_tail, TIR_SELECT(TIR_LESS(size, one), tail, outside), y);
     }
     return TIR_NAME(flip)(y, TIR_BITS_OF(x));
 }
@@ -21235,10 +21235,10 @@ bool tir_diagonalize_tridiagonal(const tir_space *s, double *d, double *e, tir_r
     for (int64_t low = 0, high = 0; low < z->n; low = ++high) {
         while (high + 1 < z->n && !tir_tridiagonal_splits(d, e, high)) high++;
         /* Sweeps run towards the smaller end of the block. */
-        const int64_t step = fabs(d[high]) < fabs(d[low]) ? 1 : -1, far = step > 0 ? low : high;
-        for (int64_t last = low + high - far; last != far;) {
+        const int64_t step = fabs(d[high]) < fabs(d[low]) ? 1 : -1, end = step > 0 ? low : high;
+        for (int64_t last = low + high - end; last != end;) {
             int64_t first = last;
-            while (first != far && !tir_tridiagonal_splits(d, e, first - (step > 0))) first -= step;
+            while (first != end && !tir_tridiagonal_splits(d, e, first - (step > 0))) first -= step;
             if (first == last) {
                 last -= step;
             } else if (first + step == last) {
@@ -21262,19 +21262,19 @@ bool tir_diagonalize_tridiagonal(const tir_space *s, double *d, double *e, tir_r
 static void tir_solve_bidiagonal_pair(double *d, double g, double *left, double *right) {
     const bool swapped = fabs(d[1]) > fabs(d[0]);
     const double f = d[swapped], h = d[!swapped];
-    double greater = fabs(g), lesser = fabs(f / g * h), near[2] = {1, h / g}, far[2] = {f / g, 1};
+    double greater = fabs(g), lesser = fabs(f / g * h), u[2] = {1, h / g}, v[2] = {f / g, 1};
     if (fabs(f / g) >= TIR_ROUNDOFF) {
         const double gap = (fabs(f) - fabs(h)) / fabs(f), slope = g / f, sum = 2 - gap;
         const double outer = tir_length(sum, slope), inner = tir_length(gap, slope), mean = (outer + inner) / 2;
         const double t = (slope / (outer + sum) + slope / (inner + gap)) * (1 + mean), length = tir_length(t, 2);
         greater = fabs(f) * mean, lesser = fabs(h) / mean;
-        far[0] = 2 / length, far[1] = t / length;
-        near[0] = (far[0] + far[1] * slope) / mean, near[1] = h / f * far[1] / mean;
+        v[0] = 2 / length, v[1] = t / length;
+        u[0] = (v[0] + v[1] * slope) / mean, u[1] = h / f * v[1] / mean;
     }
-    for (int i = 0; i < 2; i++) left[i] = swapped ? far[!i] : near[i], right[i] = swapped ? near[!i] : far[i];
+    for (int i = 0; i < 2; i++) left[i] = swapped ? v[!i] : u[i], right[i] = swapped ? u[!i] : v[i];
     /* The greatest element gives the sign of the first value, and the determinant that of the second. */
     const bool g_leads = fabs(g) > fabs(f);
-    d[0] = greater * copysign(1, g_leads ? g : f) * copysign(1, near[0]) * copysign(1, far[g_leads]);
+    d[0] = greater * copysign(1, g_leads ? g : f) * copysign(1, u[0]) * copysign(1, v[g_leads]);
     d[1] = lesser * copysign(1, d[0]) * copysign(1, f) * copysign(1, h);
 }
 
@@ -37145,8 +37145,9 @@ static tir_value tir_map_before_broadcast(tir_builder *b, const tir_op *op) {
     }
     tir_types type = tir_no_types();
     tir_push_type(b, &type, tir_tensor_type(b, tir_dtype_of(op->out.v[0]), *shape));
-    tir_value small = tir_at(tir_emit(b, op->code, in, op->attrs, tir_no_regions(), type), 0);
-    return tir_broadcast(b, small, tir_shape_of(op->out.v[0]), tir_attr_dims(broadcast->attrs, "broadcast_dimensions"));
+    tir_value narrow = tir_at(tir_emit(b, op->code, in, op->attrs, tir_no_regions(), type), 0);
+    return tir_broadcast(b, narrow, tir_shape_of(op->out.v[0]),
+                         tir_attr_dims(broadcast->attrs, "broadcast_dimensions"));
 }
 
 tir_value tir_apply_algebra(tir_rewriter *r, const tir_op *op) {
@@ -37222,16 +37223,16 @@ static tir_values tir_fold_splats(tir_builder *b, const tir_op *op) {
 static tir_values tir_fold_constants(tir_builder *b, const tir_op *op) {
     if (!tir_is_foldable(op) || op->in.n > TIR_FOLDED_OPERANDS || op->out.n > TIR_FOLDED_OPERANDS)
         return tir_no_values();
-    bool splats = op->in.n > 0, small = true;
+    bool splats = op->in.n > 0, fits = true;
     for (int i = 0; i < op->in.n; i++) {
         const tir_attr *constant = tir_value_attr(op->in.v[i]);
         if (!constant) return tir_no_values();
         splats &= constant->splat;
-        small &= tir_element_count(constant->type) <= TIR_FOLDED_ELEMENTS || (tir_only_moves(op) && !constant->splat);
+        fits &= tir_element_count(constant->type) <= TIR_FOLDED_ELEMENTS || (tir_only_moves(op) && !constant->splat);
     }
     if (splats && tir_is_map(op)) return tir_fold_splats(b, op);
-    for (int i = 0; i < op->out.n; i++) small &= tir_element_count(op->out.v[i]->type) <= TIR_FOLDED_ELEMENTS;
-    return small ? tir_fold_like(b, op, op) : tir_no_values();
+    for (int i = 0; i < op->out.n; i++) fits &= tir_element_count(op->out.v[i]->type) <= TIR_FOLDED_ELEMENTS;
+    return fits ? tir_fold_like(b, op, op) : tir_no_values();
 }
 
 static tir_values tir_fold_empty(tir_builder *b, const tir_op *op) {
@@ -45376,8 +45377,8 @@ static tir_value tir_add_to_slice(tir_builder *b, const tir_transpose_args *a, t
 
 static tir_value tir_transposed_slice(tir_builder *b, const tir_transpose_args *a) {
     tir_dims low = tir_attr_dims(a->op->attrs, "start_indices"), strides = tir_attr_dims(a->op->attrs, "strides");
-    bool small = tir_element_count(a->ct->type) <= tir_element_count(a->x->type) / TIR_SMALL_SLICE_RATIO;
-    if (small && tir_dims_all(strides, 1)) {
+    bool slight = tir_element_count(a->ct->type) <= tir_element_count(a->x->type) / TIR_SMALL_SLICE_RATIO;
+    if (slight && tir_dims_all(strides, 1)) {
         tir_values starts = tir_no_values();
         for (int i = 0; i < low.n; i++) tir_push(b, &starts, tir_index_constant(b, low.v[i]));
         return tir_add_to_slice(b, a, starts);
@@ -48185,12 +48186,12 @@ tir_buffer *tir_port_buffer(tir_planner *p, int port, int64_t bytes, bool writab
 
 tir_buffer *tir_constant_buffer(tir_planner *p, const tir_attr *dense) {
     int64_t bytes = dense->splat ? tir_width(dense->type->dtype) : tir_byte_size(dense->type);
-    bool small = bytes <= TIR_CELL_BYTES, shared = dense->blob || dense->borrowed;
+    bool in_cells = bytes <= TIR_CELL_BYTES, shared = dense->blob || dense->borrowed;
     if (dense->blob) tir_blob_hold(p->keep, dense->blob);
-    tir_preset preset = {small ? (int)tir_take_cells(p, bytes) : p->plan.slot_count++, small ? (int)bytes : 0,
+    tir_preset preset = {in_cells ? (int)tir_take_cells(p, bytes) : p->plan.slot_count++, in_cells ? (int)bytes : 0,
                          shared ? dense->data : tir_arena_copy(p->keep, dense->data, (size_t)bytes)};
     if (bytes) TIR_APPEND(p->arena, tir_preset, p->presets, p->plan.preset_count, preset);
-    tir_buffer *buffer = tir_buffer_at(p, small ? TIR_SLOT_CELLS : preset.at, small ? preset.at : 0, bytes, -1);
+    tir_buffer *buffer = tir_buffer_at(p, in_cells ? TIR_SLOT_CELLS : preset.at, in_cells ? preset.at : 0, bytes, -1);
     if (buffer) buffer->constant = preset.data;
     return buffer;
 }

@@ -115,7 +115,7 @@ static void measure(const function *f, bool wide, long samples, double *worst) {
         fill_batch(f, wide, batch, x, y);
         for (int isa = 0; isa <= (int)tir_detect_isa(); isa++) run_loop((tir_isa)isa, f->op, wide, x, y, out[isa]);
         for (int i = 0; i < BATCH; i++) {
-            long double exact = f->exact ? f->exact(x[i]) : powl(x[i], y[i]);
+            long double base = x[i], power = y[i], exact = f->exact ? f->exact(base) : powl(base, power);
             for (int isa = 0; isa <= (int)tir_detect_isa(); isa++) {
                 double error = ulps(out[isa][i], exact, wide);
                 if (error <= worst[isa]) continue;

@@ -28,13 +28,24 @@ static int64_t phase(const problem *p, int64_t j, int64_t k) {
     return sum % p->size;
 }
 
+/* Kahan's sum, since long double is no wider than double on many machines. */
+typedef struct sum {
+    double value, excess;
+} sum;
+
+static void add(sum *s, double term) {
+    double step = term - s->excess, value = s->value + step;
+    s->excess = value - s->value - step;
+    s->value = value;
+}
+
 /* The distance of result k of one array from its sum. An inverse real transform counts each mirrored input twice. */
 static double error_at(const problem *p, const double *roots, int64_t array, int64_t k) {
     tir_fft_kind kind = p->fft.kind;
     tir_dtype t = p->fft.dtype;
     bool inverse = kind == TIR_FFT_INVERSE || kind == TIR_FFT_INVERSE_REAL;
     int64_t in_size = p->size / p->last * p->in_last, out = array * (p->size / p->last * p->out_last) + k;
-    long double re = 0, im = 0;
+    sum re = {0, 0}, im = {0, 0};
     for (int64_t j = 0; j < in_size; j++) {
         int64_t column = j % p->in_last, in = array * in_size + j;
         const double *root =
@@ -42,12 +53,12 @@ static double error_at(const problem *p, const double *roots, int64_t array, int
         double times = kind == TIR_FFT_INVERSE_REAL && column > 0 && 2 * column < p->last ? 2 : 1;
         double x = tir_load_real(t, p->in, kind == TIR_FFT_REAL ? in : 2 * in), sine = inverse ? root[1] : -root[1];
         double y = kind == TIR_FFT_REAL ? 0 : tir_load_real(t, p->in, 2 * in + 1);
-        re += times * (x * root[0] - y * sine), im += x * sine + y * root[0];
+        add(&re, times * (x * root[0] - y * sine)), add(&im, x * sine + y * root[0]);
     }
     double scale = inverse ? (double)p->size : 1;
-    if (kind == TIR_FFT_INVERSE_REAL) return fabs((double)re - scale * tir_load_real(t, p->out, out));
-    return hypot((double)re - scale * tir_load_real(t, p->out, 2 * out),
-                 (double)im - scale * tir_load_real(t, p->out, 2 * out + 1));
+    if (kind == TIR_FFT_INVERSE_REAL) return fabs(re.value - scale * tir_load_real(t, p->out, out));
+    return hypot(re.value - scale * tir_load_real(t, p->out, 2 * out),
+                 im.value - scale * tir_load_real(t, p->out, 2 * out + 1));
 }
 
 static void check_transform(tir_fft fft) {

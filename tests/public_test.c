@@ -396,8 +396,14 @@ static void results_do_not_depend_on_the_threads(void) {
     static float x[200 * 200], y[3][200 * 200];
     for (int i = 0; i < 200 * 200; i++) x[i] = (float)random_between(-0.1, 0.1);
     int calls = 0;
-    const tir_runner_options options[] = {{0}, {.threads = 2}, {.threads = 3, .parallel_for = {run_backwards, &calls}}};
-    for (int i = 0; i < 3; i++) {
+    const tir_runner_options options[] = {
+        {0},
+        {.threads = 3, .parallel_for = {run_backwards, &calls}},
+#ifdef TIR_THREADS
+        {.threads = 2},
+#endif
+    };
+    for (size_t i = 0; i < sizeof options / sizeof *options; i++) {
         session s = start(product_text, NULL, &options[i]);
         tir_tensor in = {TIR_F32, 2, (int64_t[]){200, 200}, x}, out = {TIR_F32, 2, in.shape, y[i]};
         CHECK(tir_run(s.runner, &in, 1, &out, 1, &s.error) && memcmp((char *)y[i], (char *)y[0], sizeof x) == 0);

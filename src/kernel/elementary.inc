@@ -97,7 +97,7 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(logistic)(TIR_VEC x) {
  * The steps form one long chain, so two vectors take them in turn. */
 TIR_INLINE TIR_TARGET void TIR_NAME(tanh)(TIR_VEC *x) {
     TIR_VEC size[2], rounded_k[2], a[2], z[2], p[2], below[2], denominator[2], half[2];
-    TIR_MASK small[2];
+    TIR_MASK near_zero[2];
     TIR_BOTH(v) size[v] = TIR_NAME(lesser)(TIR_SPLAT(20), TIR_NAME(abs)(x[v]));
     TIR_BOTH(v) rounded_k[v] = TIR_FMA(size[v], TIR_SPLAT(TIR_LOG2_E / 2), TIR_SPLAT(TIR_ROUNDER));
     TIR_BOTH(v) a[v] = TIR_FMA(rounded_k[v] - TIR_ROUNDER, TIR_SPLAT(-1.3862943611198906), size[v]);
@@ -107,10 +107,10 @@ TIR_INLINE TIR_TARGET void TIR_NAME(tanh)(TIR_VEC *x) {
         TIR_UVEC above = TIR_BITS_OF(TIR_FMA(z[v], p[v], 1 + a[v]));
         below[v] = TIR_FMA(z[v], p[v], 1 - a[v]);
         denominator[v] = TIR_FLOATS(above + (TIR_BITS_OF(rounded_k[v]) << (TIR_MANTISSA + 2))) + below[v];
-        small[v] = TIR_NAME(eq)(rounded_k[v], TIR_SPLAT(TIR_ROUNDER));
+        near_zero[v] = TIR_NAME(eq)(rounded_k[v], TIR_SPLAT(TIR_ROUNDER));
     }
-    TIR_BOTH(v) half[v] = TIR_SELECT(small[v], a[v] * z[v] * p[v], below[v]) / denominator[v];
-    TIR_BOTH(v) size[v] = TIR_FMA(half[v], TIR_SPLAT(-2), TIR_SELECT(small[v], a[v], TIR_SPLAT(1)));
+    TIR_BOTH(v) half[v] = TIR_SELECT(near_zero[v], a[v] * z[v] * p[v], below[v]) / denominator[v];
+    TIR_BOTH(v) size[v] = TIR_FMA(half[v], TIR_SPLAT(-2), TIR_SELECT(near_zero[v], a[v], TIR_SPLAT(1)));
     TIR_BOTH(v) x[v] = TIR_NAME(flip)(size[v], TIR_BITS_OF(x[v]));
 }
 
@@ -180,10 +180,10 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(reduce_angle)(TIR_VEC size, TIR_VEC round
     TIR_VEC first = TIR_SPLAT(TIR_BY_BITS(0x1.921fb6p0f, 0x1.921fb54442d18p0));
     TIR_VEC second = TIR_SPLAT(TIR_BY_BITS(-0x1.777a5cp-25f, 0x1.1a62633145c07p-54));
     TIR_VEC third = TIR_SPLAT(TIR_BY_BITS(-0x1.ee59dap-50f, -0x1.f1976b7ed8fbcp-110));
-    TIR_VEC k = rounded_k - TIR_ROUNDER, large = k * first, small = k * second;
+    TIR_VEC k = rounded_k - TIR_ROUNDER, large = k * first, middle = k * second;
     TIR_VEC exact = TIR_FUSED ? TIR_FMA(-k, first, size) : size - large - TIR_NAME(product_error)(k, first, large);
-    TIR_VEC r = exact - small;
-    *low = (exact - r - small) - TIR_FMA(k, third, TIR_NAME(product_error)(k, second, small));
+    TIR_VEC r = exact - middle;
+    *low = (exact - r - middle) - TIR_FMA(k, third, TIR_NAME(product_error)(k, second, middle));
     return r;
 }
 
@@ -201,10 +201,10 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(sinusoid)(TIR_VEC x, unsigned quarters) {
 
 TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erf)(TIR_VEC x) {
     TIR_VEC size = TIR_NAME(lesser)(TIR_SPLAT(TIR_BY_BITS(4, 6)), TIR_NAME(abs)(x));
-    TIR_VEC near = TIR_FMA(size, TIR_FIT(erf, size * size), size), rounded_k;
+    TIR_VEC inner = TIR_FMA(size, TIR_FIT(erf, size * size), size), rounded_k;
     TIR_VEC p = TIR_NAME(exp_mantissa)(TIR_FIT(erfc, size - 1), &rounded_k);
-    TIR_VEC far = TIR_FMA(-p, TIR_NAME(two_to)(rounded_k), TIR_SPLAT(1));
-    return TIR_NAME(flip)(TIR_SELECT(TIR_LESS(size, TIR_SPLAT(1)), near, far), TIR_BITS_OF(x));
+    TIR_VEC outer = TIR_FMA(-p, TIR_NAME(two_to)(rounded_k), TIR_SPLAT(1));
+    return TIR_NAME(flip)(TIR_SELECT(TIR_LESS(size, TIR_SPLAT(1)), inner, outer), TIR_BITS_OF(x));
 }
 
 /* In w = -log(1 - x^2), the function is nearly linear, and then nearly a square root (after Giles). */
@@ -212,16 +212,16 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erf_inv)(TIR_VEC x) {
     TIR_VEC size = TIR_NAME(abs)(x), one = TIR_SPLAT(1), square = x * x;
     TIR_VEC rest = TIR_FUSED ? TIR_FMA(-x, x, one) : 1 - square - TIR_NAME(product_error)(x, x, square);
     TIR_VEC e, f = TIR_NAME(split_normal)(rest, &e),
-               small = f + TIR_FMA(e, TIR_SPLAT(TIR_LN2_LOW), TIR_NAME(log_tail)(f));
-    TIR_VEC w = TIR_FMA(e, TIR_SPLAT(-TIR_LN2_HIGH), -small),
-            bend = TIR_FMA(small, TIR_SPLAT(-0.25), TIR_FIT(erf_inv, w));
+               log_low = f + TIR_FMA(e, TIR_SPLAT(TIR_LN2_LOW), TIR_NAME(log_tail)(f));
+    TIR_VEC w = TIR_FMA(e, TIR_SPLAT(-TIR_LN2_HIGH), -log_low),
+            bend = TIR_FMA(log_low, TIR_SPLAT(-0.25), TIR_FIT(erf_inv, w));
     TIR_VEC y = TIR_FMA(size, TIR_FMA(e, TIR_SPLAT(-TIR_LN2_HIGH / 4), bend), size);
     TIR_MASK in_tail = TIR_LESS(TIR_SPLAT(0.996625), size); /* where w passes 5 */
     if (!TIR_USUALLY(!TIR_NAME(any)(in_tail))) {
         TIR_VEC root = TIR_NAME(sqrt)(w), lost = w - root * root - TIR_NAME(product_error)(root, root, root * root);
-        TIR_VEC far = root + (TIR_FIT(erf_inv_tail, root - 4) + lost / (root + root));
+        TIR_VEC tail = root + (TIR_FIT(erf_inv_tail, root - 4) + lost / (root + root));
         TIR_VEC outside = TIR_SELECT(TIR_NAME(eq)(size, one), TIR_SPLAT(INFINITY), TIR_SPLAT(NAN));
-        y = TIR_SELECT(in_tail, TIR_SELECT(TIR_LESS(size, one), far, outside), y);
+        y = TIR_SELECT(in_tail, TIR_SELECT(TIR_LESS(size, one), tail, outside), y);
     }
     return TIR_NAME(flip)(y, TIR_BITS_OF(x));
 }

@@ -141,10 +141,10 @@ bool tir_diagonalize_tridiagonal(const tir_space *s, double *d, double *e, tir_r
     for (int64_t low = 0, high = 0; low < z->n; low = ++high) {
         while (high + 1 < z->n && !tir_tridiagonal_splits(d, e, high)) high++;
         /* Sweeps run towards the smaller end of the block. */
-        const int64_t step = fabs(d[high]) < fabs(d[low]) ? 1 : -1, far = step > 0 ? low : high;
-        for (int64_t last = low + high - far; last != far;) {
+        const int64_t step = fabs(d[high]) < fabs(d[low]) ? 1 : -1, end = step > 0 ? low : high;
+        for (int64_t last = low + high - end; last != end;) {
             int64_t first = last;
-            while (first != far && !tir_tridiagonal_splits(d, e, first - (step > 0))) first -= step;
+            while (first != end && !tir_tridiagonal_splits(d, e, first - (step > 0))) first -= step;
             if (first == last) {
                 last -= step;
             } else if (first + step == last) {
@@ -168,19 +168,19 @@ bool tir_diagonalize_tridiagonal(const tir_space *s, double *d, double *e, tir_r
 static void tir_solve_bidiagonal_pair(double *d, double g, double *left, double *right) {
     const bool swapped = fabs(d[1]) > fabs(d[0]);
     const double f = d[swapped], h = d[!swapped];
-    double greater = fabs(g), lesser = fabs(f / g * h), near[2] = {1, h / g}, far[2] = {f / g, 1};
+    double greater = fabs(g), lesser = fabs(f / g * h), u[2] = {1, h / g}, v[2] = {f / g, 1};
     if (fabs(f / g) >= TIR_ROUNDOFF) {
         const double gap = (fabs(f) - fabs(h)) / fabs(f), slope = g / f, sum = 2 - gap;
         const double outer = tir_length(sum, slope), inner = tir_length(gap, slope), mean = (outer + inner) / 2;
         const double t = (slope / (outer + sum) + slope / (inner + gap)) * (1 + mean), length = tir_length(t, 2);
         greater = fabs(f) * mean, lesser = fabs(h) / mean;
-        far[0] = 2 / length, far[1] = t / length;
-        near[0] = (far[0] + far[1] * slope) / mean, near[1] = h / f * far[1] / mean;
+        v[0] = 2 / length, v[1] = t / length;
+        u[0] = (v[0] + v[1] * slope) / mean, u[1] = h / f * v[1] / mean;
     }
-    for (int i = 0; i < 2; i++) left[i] = swapped ? far[!i] : near[i], right[i] = swapped ? near[!i] : far[i];
+    for (int i = 0; i < 2; i++) left[i] = swapped ? v[!i] : u[i], right[i] = swapped ? u[!i] : v[i];
     /* The greatest element gives the sign of the first value, and the determinant that of the second. */
     const bool g_leads = fabs(g) > fabs(f);
-    d[0] = greater * copysign(1, g_leads ? g : f) * copysign(1, near[0]) * copysign(1, far[g_leads]);
+    d[0] = greater * copysign(1, g_leads ? g : f) * copysign(1, u[0]) * copysign(1, v[g_leads]);
     d[1] = lesser * copysign(1, d[0]) * copysign(1, f) * copysign(1, h);
 }
 

@@ -111,12 +111,12 @@ tir_buffer *tir_port_buffer(tir_planner *p, int port, int64_t bytes, bool writab
 
 tir_buffer *tir_constant_buffer(tir_planner *p, const tir_attr *dense) {
     int64_t bytes = dense->splat ? tir_width(dense->type->dtype) : tir_byte_size(dense->type);
-    bool small = bytes <= TIR_CELL_BYTES, shared = dense->blob || dense->borrowed;
+    bool in_cells = bytes <= TIR_CELL_BYTES, shared = dense->blob || dense->borrowed;
     if (dense->blob) tir_blob_hold(p->keep, dense->blob);
-    tir_preset preset = {small ? (int)tir_take_cells(p, bytes) : p->plan.slot_count++, small ? (int)bytes : 0,
+    tir_preset preset = {in_cells ? (int)tir_take_cells(p, bytes) : p->plan.slot_count++, in_cells ? (int)bytes : 0,
                          shared ? dense->data : tir_arena_copy(p->keep, dense->data, (size_t)bytes)};
     if (bytes) TIR_APPEND(p->arena, tir_preset, p->presets, p->plan.preset_count, preset);
-    tir_buffer *buffer = tir_buffer_at(p, small ? TIR_SLOT_CELLS : preset.at, small ? preset.at : 0, bytes, -1);
+    tir_buffer *buffer = tir_buffer_at(p, in_cells ? TIR_SLOT_CELLS : preset.at, in_cells ? preset.at : 0, bytes, -1);
     if (buffer) buffer->constant = preset.data;
     return buffer;
 }

@@ -68,16 +68,16 @@ static tir_values tir_fold_splats(tir_builder *b, const tir_op *op) {
 static tir_values tir_fold_constants(tir_builder *b, const tir_op *op) {
     if (!tir_is_foldable(op) || op->in.n > TIR_FOLDED_OPERANDS || op->out.n > TIR_FOLDED_OPERANDS)
         return tir_no_values();
-    bool splats = op->in.n > 0, small = true;
+    bool splats = op->in.n > 0, fits = true;
     for (int i = 0; i < op->in.n; i++) {
         const tir_attr *constant = tir_value_attr(op->in.v[i]);
         if (!constant) return tir_no_values();
         splats &= constant->splat;
-        small &= tir_element_count(constant->type) <= TIR_FOLDED_ELEMENTS || (tir_only_moves(op) && !constant->splat);
+        fits &= tir_element_count(constant->type) <= TIR_FOLDED_ELEMENTS || (tir_only_moves(op) && !constant->splat);
     }
     if (splats && tir_is_map(op)) return tir_fold_splats(b, op);
-    for (int i = 0; i < op->out.n; i++) small &= tir_element_count(op->out.v[i]->type) <= TIR_FOLDED_ELEMENTS;
-    return small ? tir_fold_like(b, op, op) : tir_no_values();
+    for (int i = 0; i < op->out.n; i++) fits &= tir_element_count(op->out.v[i]->type) <= TIR_FOLDED_ELEMENTS;
+    return fits ? tir_fold_like(b, op, op) : tir_no_values();
 }
 
 static tir_values tir_fold_empty(tir_builder *b, const tir_op *op) {

@@ -105,8 +105,8 @@ static tir_value tir_add_to_slice(tir_builder *b, const tir_transpose_args *a, t
 
 static tir_value tir_transposed_slice(tir_builder *b, const tir_transpose_args *a) {
     tir_dims low = tir_attr_dims(a->op->attrs, "start_indices"), strides = tir_attr_dims(a->op->attrs, "strides");
-    bool small = tir_element_count(a->ct->type) <= tir_element_count(a->x->type) / TIR_SMALL_SLICE_RATIO;
-    if (small && tir_dims_all(strides, 1)) {
+    bool slight = tir_element_count(a->ct->type) <= tir_element_count(a->x->type) / TIR_SMALL_SLICE_RATIO;
+    if (slight && tir_dims_all(strides, 1)) {
         tir_values starts = tir_no_values();
         for (int i = 0; i < low.n; i++) tir_push(b, &starts, tir_index_constant(b, low.v[i]));
         return tir_add_to_slice(b, a, starts);

@@ -3,7 +3,7 @@
 # It needs git, cmake, pkg-config and a C++ compiler.
 set -euo pipefail
 trap 'echo "FAIL at line $LINENO: $BASH_COMMAND" >&2' ERR
-root=$(cd "$(dirname "$0")/.." && pwd)
+root=$(cd "$(dirname "$0")/../.." && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 export HOME="$scratch/a user" CFLAGS='-O0 -DTIR_NO_SIMD' MAKEFLAGS=-s # the header is compiled three times
