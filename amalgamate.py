@@ -12,7 +12,8 @@ HEADER = ROOT / "tensorir.h"
 # Each folder includes only from those before it.
 FOLDERS = ["base", "kernel", "exec", "ir", "text", "eval", "simplify", "expand", "transform", "plan", "file", "public"]
 # What runs a program, or reads every byte of its text. The other sources follow base/small.inc.
-FAST = re.compile(r"(base|kernel|exec)/(?!lapack|dims)|eval/(map|walk|move)|text/(scan|parse_dense)|public/runner")
+FAST = re.compile(r"(base|kernel|exec)/(?!lapack|dims|conv_shape|context)|eval/(map|walk|move)|text/(scan|parse_dense)|public/runner")
+LATE_HEADER = re.compile(r"(simplify|expand|transform|plan)/|ir/(builder|rules|emit)")
 INCLUDE = re.compile(r'#include "([^"]+)"')
 TEMPLATE = re.compile(r'#define TIR_TEMPLATE (".*")')
 DEFINE = re.compile(r"^#\s*define (\w+)", re.MULTILINE)
@@ -53,7 +54,9 @@ def amalgamate() -> str:
     fast = [name for name in sources if FAST.match(name)]
     small = [name for name in sources if name not in fast]
     # Headers come first, so that a source file that a switch leaves out cannot take one with it.
-    names = ["base/first.inc", *files("*.h"), *fast, "base/small.inc", *small, "base/last.inc"]
+    early = [name for name in files("*.h") if not LATE_HEADER.match(name)]
+    names = ["base/first.inc", "kernel/intrinsics.h", "base/settings.inc", *early, *fast]
+    names += ["base/small.inc", *files("*.h"), *small, "base/last.inc"]
     body = "".join(expand(name, seen) for name in names)
     private = sorted(set(DEFINE.findall(body)) - set(DEFAULT.findall(body)))
     return (

@@ -444,7 +444,7 @@ TIR_API bool tir_write_literal(const tir_tensor *tensor, tir_writer writer, tir_
 #if defined(TENSORIR_IMPLEMENTATION) && !defined(TIR_IMPLEMENTED)
 #define TIR_IMPLEMENTED
 /* ---- src/base/first.inc ---- */
-/* Opens the implementation in the single header. last.inc gives the rest of the user's file its settings back. */
+/* Opens the implementation in the single header. */
 
 /* A switch may leave out the only caller of a function. */
 #ifdef __GNUC__
@@ -452,44 +452,15 @@ TIR_API bool tir_write_literal(const tir_tensor *tensor, tir_writer writer, tir_
 #else
 #define TIR_INTERNAL static
 #endif
+/* ---- src/kernel/intrinsics.h ---- */
+/* The compiler's own header for the vector instructions. */
+#ifndef TIR_KERNEL_INTRINSICS_H
+#define TIR_KERNEL_INTRINSICS_H
 
-/* A value must have the same bits wherever it is computed, so the compiler may not fuse a multiply with an add. */
-#if defined(__clang__)
-#pragma STDC FP_CONTRACT OFF
-#elif defined(__GNUC__) && !defined(__TINYC__)
-#pragma GCC push_options
-#pragma GCC optimize("fp-contract=off")
-#if __FLT_EVAL_METHOD__ == 2 /* nor keep it in an x87 register, which is wider */
-#pragma GCC optimize("float-store")
-#endif
-#endif
-
-/* The kernels are vectorised and unrolled in their source, so these passes would only double the time to compile. */
-#if defined(__OPTIMIZE__) && !defined(__clang__) && defined(__GNUC__) && __GNUC__ >= 8
-#define TIR_CHOOSES_PASSES
-#pragma GCC optimize("no-ipa-cp", "no-ipa-sra", "no-ipa-icf", "no-partial-inlining", "no-inline-functions")
-#pragma GCC optimize("no-tree-pre", "no-tree-vrp", "no-tree-pta", "no-tree-bit-ccp", "no-tree-dominator-opts")
-#pragma GCC optimize("no-tree-reassoc", "no-tree-tail-merge", "no-code-hoisting", "no-thread-jumps", "no-store-merging")
-#pragma GCC optimize("no-gcse", "no-cse-follow-jumps", "no-rerun-cse-after-loop", "no-dse", "no-schedule-insns2")
-#pragma GCC optimize("no-tree-loop-vectorize", "no-tree-slp-vectorize", "no-tree-loop-distribute-patterns")
-#pragma GCC optimize("no-ipa-pure-const", "no-ipa-reference", "no-ipa-vrp", "no-ipa-bit-cp", "no-optimize-strlen")
-#pragma GCC optimize("no-isolate-erroneous-paths-dereference", "no-tree-sink", "no-tree-slsr")
-#pragma GCC optimize("ira-region=one", "no-lra-remat", "no-shrink-wrap")
-#if __GNUC__ >= 11
-#pragma GCC optimize("no-ipa-modref")
-#endif
-/* And these would only add padding, symbols and relocations. */
-#pragma GCC optimize("no-align-functions", "no-align-jumps", "no-reorder-functions", "no-reorder-blocks-and-partition")
-#endif
-/* ---- src/base/arena.h ---- */
-/* Arenas, whose memory is all released at once, and blobs, the large constants that several arenas share. */
-#ifndef TIR_BASE_ARENA_H
-#define TIR_BASE_ARENA_H
-
-/* ---- src/base/context.h ---- */
-/* The state that one piece of work carries everywhere: its allocator, its limits and its first error. */
-#ifndef TIR_BASE_CONTEXT_H
-#define TIR_BASE_CONTEXT_H
+/* ---- src/kernel/isa.h ---- */
+/* The instruction sets that kernels are compiled for. One is chosen at run time and passed to every kernel. */
+#ifndef TIR_KERNEL_ISA_H
+#define TIR_KERNEL_ISA_H
 
 /* ---- src/base/config.h ---- */
 /* What the compiler offers, and the limits on untrusted input. The sources are C11 that is also C++17. */
@@ -554,13 +525,15 @@ TIR_API bool tir_write_literal(const tir_tensor *tensor, tir_writer writer, tir_
 #define TIR_RESTRICT
 #endif
 
+/* TIR_INLINE also marks accessors that are shorter than a call: GCC keeps others out of code compiled for size. */
+
 #define TIR_COUNT_OF(array) ((int)(sizeof(array) / sizeof(array)[0]))
 
 /* A cache line and the widest vector. Buffers in the workspace and scratch start on one. */
 #define TIR_ALIGNMENT 64
 
-static inline int64_t tir_min64(int64_t a, int64_t b) { return a < b ? a : b; }
-static inline int64_t tir_max64(int64_t a, int64_t b) { return a > b ? a : b; }
+TIR_INLINE int64_t tir_min64(int64_t a, int64_t b) { return a < b ? a : b; }
+TIR_INLINE int64_t tir_max64(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t tir_clamp64(int64_t x, int64_t low, int64_t high) { return tir_min64(tir_max64(x, low), high); }
 static inline int64_t tir_ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 static inline int64_t tir_round_up(int64_t a, int64_t unit) { return tir_ceil_div(a, unit) * unit; }
@@ -573,6 +546,94 @@ static inline int64_t tir_size_mul(int64_t a, int64_t b) {
 }
 
 #endif
+
+/* Whether the baseline has vectors; whether they are NEON's; and whether the AVX2 and AVX-512 instances are compiled.
+ */
+#if TIR_GNU && !defined(TIR_NO_SIMD) && (defined(__SSE2__) || defined(__aarch64__) || defined(__wasm_simd128__))
+#define TIR_SIMD 1
+#else
+#define TIR_SIMD 0
+#endif
+#if TIR_SIMD && defined(__aarch64__)
+#define TIR_NEON 1
+#else
+#define TIR_NEON 0
+#endif
+#if TIR_SIMD && defined(__x86_64__)
+#define TIR_X86 1
+#else
+#define TIR_X86 0
+#endif
+
+typedef enum tir_isa {
+    TIR_ISA_BASELINE, /* SSE2, NEON, wasm SIMD or plain C */
+    TIR_ISA_AVX2,     /* with FMA and F16C */
+    TIR_ISA_AVX512    /* F, DQ, BW and VL */
+} tir_isa;
+
+/* The best that the CPU and the operating system both support. Every earlier one works too. */
+TIR_INTERNAL tir_isa tir_detect_isa(void);
+
+/* Whether the kernels of that set round a * b + c once. */
+TIR_INLINE bool tir_isa_fuses(tir_isa isa) { return isa != TIR_ISA_BASELINE || TIR_NEON; }
+
+#endif
+
+#if TIR_X86 && defined(__cplusplus) && !defined(__clang__) /* g++ 12 warns of its own intrinsics */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+#elif TIR_X86
+#include <immintrin.h>
+#elif TIR_NEON
+#include <arm_neon.h>
+#endif
+
+#endif
+/* ---- src/base/settings.inc ---- */
+/* How the single header is compiled. last.inc gives the rest of the user's file its settings back.
+ * GCC reads these options again for each declaration, so the system's large headers come before them. */
+
+/* A value must have the same bits wherever it is computed, so the compiler may not fuse a multiply with an add. */
+#if defined(__clang__)
+#pragma STDC FP_CONTRACT OFF
+#elif defined(__GNUC__) && !defined(__TINYC__)
+#pragma GCC push_options
+#pragma GCC optimize("fp-contract=off")
+#if __FLT_EVAL_METHOD__ == 2 /* nor keep it in an x87 register, which is wider */
+#pragma GCC optimize("float-store")
+#endif
+#endif
+
+/* The kernels are vectorised and unrolled in their source, so these passes would only double the time to compile. */
+#if defined(__OPTIMIZE__) && !defined(__clang__) && defined(__GNUC__) && __GNUC__ >= 8
+#define TIR_CHOOSES_PASSES
+#pragma GCC optimize("no-ipa-cp", "no-ipa-sra", "no-ipa-icf", "no-partial-inlining", "no-inline-functions")
+#pragma GCC optimize("no-tree-pre", "no-tree-vrp", "no-tree-pta", "no-tree-bit-ccp", "no-tree-dominator-opts")
+#pragma GCC optimize("no-tree-reassoc", "no-tree-tail-merge", "no-code-hoisting", "no-thread-jumps", "no-store-merging")
+#pragma GCC optimize("no-gcse", "no-cse-follow-jumps", "no-rerun-cse-after-loop", "no-dse", "no-schedule-insns2")
+#pragma GCC optimize("no-tree-loop-vectorize", "no-tree-slp-vectorize", "no-tree-loop-distribute-patterns")
+#pragma GCC optimize("no-ipa-pure-const", "no-ipa-reference", "no-ipa-vrp", "no-ipa-bit-cp", "no-optimize-strlen")
+#pragma GCC optimize("no-isolate-erroneous-paths-dereference", "no-tree-sink", "no-tree-slsr")
+#pragma GCC optimize("ira-region=one", "no-lra-remat", "no-shrink-wrap")
+#if __GNUC__ >= 11
+#pragma GCC optimize("no-ipa-modref")
+#endif
+/* And these would only add padding, symbols and relocations. */
+#pragma GCC optimize("no-align-functions", "no-align-jumps", "no-reorder-functions", "no-reorder-blocks-and-partition")
+#endif
+/* ---- src/base/arena.h ---- */
+/* Arenas, whose memory is all released at once, and blobs, the large constants that several arenas share. */
+#ifndef TIR_BASE_ARENA_H
+#define TIR_BASE_ARENA_H
+
+/* ---- src/base/context.h ---- */
+/* The state that one piece of work carries everywhere: its allocator, its limits and its first error. */
+#ifndef TIR_BASE_CONTEXT_H
+#define TIR_BASE_CONTEXT_H
+
 
 #include <stdarg.h>
 
@@ -591,12 +652,12 @@ typedef struct tir_context {
     tir_error error;              /* the first one sticks */
 } tir_context;
 
-static inline tir_loc tir_nowhere(void) {
+TIR_INLINE tir_loc tir_nowhere(void) {
     tir_loc loc = {0, 0};
     return loc;
 }
 
-static inline bool tir_failed(const tir_context *cx) { return cx->error.code != TIR_OK; }
+TIR_INLINE bool tir_failed(const tir_context *cx) { return cx->error.code != TIR_OK; }
 
 /* `allocator` may be NULL. `file` is borrowed. */
 TIR_INTERNAL void tir_context_init(tir_context *cx, const tir_allocator *allocator, const char *file);
@@ -608,7 +669,7 @@ TIR_INTERNAL bool tir_vfail(tir_context *cx, tir_status code, tir_loc loc, const
 
 /* Every recursion over input goes through these. Call tir_leave only after tir_enter returned true. */
 TIR_INTERNAL bool tir_enter(tir_context *cx, tir_loc loc);
-static inline void tir_leave(tir_context *cx) { cx->depth--; }
+TIR_INLINE void tir_leave(tir_context *cx) { cx->depth--; }
 
 /* Cheap enough for every turn of a long loop. False once the work has failed or the host has cancelled it. */
 TIR_INTERNAL bool tir_poll(tir_context *cx);
@@ -938,43 +999,6 @@ static inline tir_team tir_team_alone(void *scratch) {
 #ifndef TIR_KERNEL_CONV_H
 #define TIR_KERNEL_CONV_H
 
-/* ---- src/kernel/isa.h ---- */
-/* The instruction sets that kernels are compiled for. One is chosen at run time and passed to every kernel. */
-#ifndef TIR_KERNEL_ISA_H
-#define TIR_KERNEL_ISA_H
-
-
-/* Whether the baseline has vectors; whether they are NEON's; and whether the AVX2 and AVX-512 instances are compiled.
- */
-#if TIR_GNU && !defined(TIR_NO_SIMD) && (defined(__SSE2__) || defined(__aarch64__) || defined(__wasm_simd128__))
-#define TIR_SIMD 1
-#else
-#define TIR_SIMD 0
-#endif
-#if TIR_SIMD && defined(__aarch64__)
-#define TIR_NEON 1
-#else
-#define TIR_NEON 0
-#endif
-#if TIR_SIMD && defined(__x86_64__)
-#define TIR_X86 1
-#else
-#define TIR_X86 0
-#endif
-
-typedef enum tir_isa {
-    TIR_ISA_BASELINE, /* SSE2, NEON, wasm SIMD or plain C */
-    TIR_ISA_AVX2,     /* with FMA and F16C */
-    TIR_ISA_AVX512    /* F, DQ, BW and VL */
-} tir_isa;
-
-/* The best that the CPU and the operating system both support. Every earlier one works too. */
-TIR_INTERNAL tir_isa tir_detect_isa(void);
-
-/* Whether the kernels of that set round a * b + c once. */
-TIR_INLINE bool tir_isa_fuses(tir_isa isa) { return isa != TIR_ISA_BASELINE || TIR_NEON; }
-
-#endif
 
 /* One spatial axis. Strides are in elements; a reversed window is a negative kernel stride. */
 typedef struct tir_conv_axis {
@@ -1080,7 +1104,7 @@ typedef struct tir_grid {
     int64_t row, column; /* strides in bytes */
 } tir_grid;
 
-static inline tir_grid tir_grid_of(const void *data, int64_t row, int64_t column) {
+TIR_INLINE tir_grid tir_grid_of(const void *data, int64_t row, int64_t column) {
     tir_grid grid = {(char *)data, row, column};
     return grid;
 }
@@ -1089,7 +1113,7 @@ static inline tir_grid tir_grid_in(void *buffer, int64_t columns, int64_t size) 
     tir_grid grid = {(char *)buffer, columns * size, size};
     return grid;
 }
-static inline char *tir_grid_at(tir_grid g, int64_t i, int64_t j) { return g.data + i * g.row + j * g.column; }
+TIR_INLINE char *tir_grid_at(tir_grid g, int64_t i, int64_t j) { return g.data + i * g.row + j * g.column; }
 static inline tir_grid tir_grid_from(tir_grid g, int64_t i, int64_t j) {
     return tir_grid_of(tir_grid_at(g, i, j), g.row, g.column);
 }
@@ -1804,18 +1828,6 @@ TIR_INTERNAL void tir_lapack_run(const tir_linalg *call, const void *const *in, 
 
 #include <float.h>
 
-#if TIR_X86 && defined(__cplusplus) && !defined(__clang__) /* g++ 12 warns of its own intrinsics */
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#pragma GCC diagnostic ignored "-Wuninitialized"
-#include <immintrin.h>
-#pragma GCC diagnostic pop
-#elif TIR_X86
-#include <immintrin.h>
-#elif TIR_NEON
-#include <arm_neon.h>
-#endif
-
 #define TIR_JOIN_NOW(a, b) a##b
 #define TIR_JOIN(a, b) TIR_JOIN_NOW(a, b)
 
@@ -1896,6 +1908,16 @@ TIR_INTERNAL void tir_lapack_run(const tir_linalg *call, const void *const *in, 
 #define TIR_UNROLL _Pragma("GCC unroll 32")
 #else
 #define TIR_UNROLL
+#endif
+
+/* The same where that makes much code, which the baseline of x86-64 is too rarely used to earn. */
+#define TIR_UNROLL_LONG TIR_JOIN(TIR_UNROLL_LONG_, TIR_SET)
+#define TIR_UNROLL_LONG_avx2 TIR_UNROLL
+#define TIR_UNROLL_LONG_avx512 TIR_UNROLL
+#if TIR_X86
+#define TIR_UNROLL_LONG_baseline
+#else
+#define TIR_UNROLL_LONG_baseline TIR_UNROLL
 #endif
 
 /* A vector whose lane j is lane pick(j, k) of a followed by b. `pick` is a macro; use under `#if TIR_WIDTH > 1`. */
@@ -3807,10 +3829,14 @@ typedef struct tir_loop_row {
 
 #define TIR_LOOP_PARAMETERS void *out, const void *pa, const void *pb, const void *pc, int64_t count
 
-/* Kinds of operand in a vector instance: the lanes that each serves. Those that end in 32 ignore TIR_BITS. */
+/* Kinds of operand in a vector instance: the lanes that each serves. Those that end in a width ignore TIR_BITS. */
 #define TIR_SERVES_FLOAT32 (1 << TIR_LANE_F32)
 #define TIR_SERVES_SIGNED32 (1 << TIR_LANE_I32)
 #define TIR_SERVES_UNSIGNED32 (1 << TIR_LANE_U32)
+#define TIR_SERVES_INTEGER32 (TIR_SERVES_SIGNED32 | TIR_SERVES_UNSIGNED32)
+#define TIR_SERVES_SIGNED64 (1 << TIR_LANE_I64)
+#define TIR_SERVES_UNSIGNED64 (1 << TIR_LANE_U64)
+#define TIR_SERVES_INTEGER64 (TIR_SERVES_SIGNED64 | TIR_SERVES_UNSIGNED64)
 #define TIR_SERVES_FLOAT (1 << TIR_BY_BITS(TIR_LANE_F32, TIR_LANE_F64))
 #define TIR_SERVES_SIGNED (1 << TIR_BY_BITS(TIR_LANE_I32, TIR_LANE_I64))
 #define TIR_SERVES_UNSIGNED (1 << TIR_BY_BITS(TIR_LANE_U32, TIR_LANE_U64))
@@ -4231,9 +4257,9 @@ TIR_ACTION(THREEFRY, tir_threefry_cells(cells, i)) /* (d, c) = the rounds of (a,
     TIR_SCALAR(SQRT, dtype, T, T, a < 0 ? (T)NAN : sqrt##f(a))                                                         \
     TIR_SCALAR(MAXIMUM, dtype, T, T, a > b || a != a || (a == b && signbit(b)) ? a : b)                                \
     TIR_SCALAR(MINIMUM, dtype, T, T, a < b || a != a || (a == b && signbit(a)) ? a : b)                                \
-    TIR_SCALAR(MULTIPLY_ADD, dtype, T, T, TIR_SCALAR_FMA(f, a, b, c))                                                         \
-    TIR_SCALAR(MULTIPLY_SUBTRACT, dtype, T, T, TIR_SCALAR_FMA(f, a, b, -c))                                                   \
-    TIR_SCALAR(SUBTRACT_PRODUCT, dtype, T, T, TIR_SCALAR_FMA(f, -a, b, c))
+    TIR_SCALAR(MULTIPLY_ADD, dtype, T, T, tir_multiply_add##f(a, b, c))                                                \
+    TIR_SCALAR(MULTIPLY_SUBTRACT, dtype, T, T, tir_multiply_add##f(a, b, -c))                                          \
+    TIR_SCALAR(SUBTRACT_PRODUCT, dtype, T, T, tir_multiply_add##f(-a, b, c))
 
 #define TIR_BIT_ROWS(dtype, T)                                                                                         \
     TIR_SCALAR(COPY, dtype, T, T, a)                                                                                   \
@@ -4654,13 +4680,10 @@ static inline uint64_t tir_hash_mix(uint64_t hash, uint64_t item) {
 }
 
 #endif
-/* ---- src/ir/builder.h ---- */
-/* The one way to make IR. It runs the type rules, so no pass can make an ill-typed op.
- *
- * After the context's first error the builder emits nothing, and hands out placeholders that are safe to inspect and
- * to pass on. Lists may then be short: read one through tir_at unless you loop over its own length. */
-#ifndef TIR_IR_BUILDER_H
-#define TIR_IR_BUILDER_H
+/* ---- src/ir/calls.h ---- */
+/* The checks that need the whole module. */
+#ifndef TIR_IR_CALLS_H
+#define TIR_IR_CALLS_H
 
 /* ---- src/ir/ir.h ---- */
 /* The one IR: SSA with regions. A region is a single block, and may use any value defined before its op.
@@ -4902,8 +4925,8 @@ typedef enum tir_trait { TIR_TRAIT_PURE, TIR_TRAIT_MAP, TIR_TRAIT_EFFECT, TIR_TR
 
 typedef struct tir_op_info {
     const char *name;
-    int operands, results, regions; /* or -1 for any number */
-    int kinds;
+    int8_t operands, results, regions; /* or -1 for any number */
+    uint8_t kinds;
     tir_trait trait;
 } tir_op_info;
 
@@ -4986,9 +5009,9 @@ TIR_INTERNAL tir_function *tir_lookup(const tir_module *module, const char *name
 /* Fails if the name is taken. */
 TIR_INTERNAL bool tir_add_function(tir_module *module, tir_function *function);
 
-static inline tir_dtype tir_dtype_of(tir_value x) { return x->type->dtype; }
-static inline tir_dims tir_shape_of(tir_value x) { return x->type->shape; }
-static inline int tir_rank_of(tir_value x) { return x->type->shape.n; }
+TIR_INLINE tir_dtype tir_dtype_of(tir_value x) { return x->type->dtype; }
+TIR_INLINE tir_dims tir_shape_of(tir_value x) { return x->type->shape; }
+TIR_INLINE int tir_rank_of(tir_value x) { return x->type->shape.n; }
 static inline bool tir_is_op(tir_value x, tir_opcode code) { return x->op && x->op->code == code; }
 static inline bool tir_is_map(const tir_op *op) { return tir_info(op->code)->trait == TIR_TRAIT_MAP; }
 static inline bool tir_is_linalg(const tir_op *op) { return op->code >= TIR_OP_GETRF && op->code <= TIR_OP_GTSV; }
@@ -5000,6 +5023,120 @@ TIR_INTERNAL tir_values tir_captures(tir_arena *arena, const tir_op *op);
 TIR_INTERNAL tir_function *tir_clone_function(tir_arena *arena, const tir_function *function);
 
 #endif
+
+/* Checks every op that names a function against that function. Recursion is valid here. */
+TIR_INTERNAL bool tir_check_module(tir_module *module);
+
+#endif
+/* ---- src/ir/fields.h ---- */
+/* The attributes of the intricate ops as structs, with defaults filled in, and the idioms that regions spell. */
+#ifndef TIR_IR_FIELDS_H
+#define TIR_IR_FIELDS_H
+
+
+typedef enum tir_direction { TIR_EQ, TIR_NE, TIR_LT, TIR_LE, TIR_GT, TIR_GE } tir_direction;
+
+TIR_INTERNAL tir_direction tir_direction_of(const tir_op *compare);
+TIR_INTERNAL bool tir_is_total_order(const tir_op *compare);
+
+/* The values of two enum attributes, in the order of tir_direction and of tir_fft_kind, between spaces. */
+#define TIR_DIRECTION_WORDS "EQ NE LT LE GT GE"
+#define TIR_FFT_WORDS "FFT IFFT RFFT IRFFT"
+
+/* The place of `word` among such words, or -1. */
+TIR_INTERNAL int tir_word_index(const char *words, const char *word);
+
+/* Index 0 is the left operand's, and 1 the right's. */
+typedef struct tir_dot_dims {
+    tir_dims batching[2], contracting[2];
+} tir_dot_dims;
+
+TIR_INTERNAL tir_dot_dims tir_dot_dims_of(const tir_op *dot);
+
+/* What gather and scatter share. The "other" tensor is a gather's result, or a scatter's updates. */
+typedef struct tir_indexing {
+    tir_dims window_dims;      /* of the other tensor: offset_dims, update_window_dims */
+    tir_dims collapsed_dims;   /* of the operand: collapsed_slice_dims, inserted_window_dims */
+    tir_dims operand_batching; /* operand_batching_dims, input_batching_dims */
+    tir_dims index_batching;   /* start_indices_batching_dims, scatter_indices_batching_dims */
+    tir_dims index_map;        /* start_index_map, scatter_dims_to_operand_dims */
+    int index_vector_dim;
+    tir_dims slice_sizes; /* one per operand axis; a scatter's follow from its updates */
+} tir_indexing;
+
+TIR_INTERNAL tir_indexing tir_indexing_of(const tir_op *gather_or_scatter);
+
+/* The attribute behind each of tir_indexing's first five fields. */
+TIR_INTERNAL const char *const *tir_indexing_names(tir_opcode code);
+
+/* One item per axis; for a convolution, per spatial axis, with the kernel's sizes. */
+typedef struct tir_window {
+    tir_dims sizes, strides, low, high, base_dilations, dilations, reversed;
+} tir_window;
+
+TIR_INTERNAL tir_window tir_window_of(const tir_op *op); /* reduce_window, select_and_scatter, convolution */
+TIR_INTERNAL tir_window tir_plain_window(tir_dims sizes);
+
+typedef struct tir_conv_dims {
+    int input_batch, input_feature, kernel_input, kernel_output, output_batch, output_feature;
+    tir_dims input_spatial, kernel_spatial, output_spatial;
+    int64_t feature_groups, batch_groups;
+} tir_conv_dims;
+
+TIR_INTERNAL tir_conv_dims tir_conv_dims_of(const tir_op *convolution);
+
+/* For the baseline instruction set. */
+TIR_INTERNAL tir_linalg tir_linalg_of(const tir_op *op);
+TIR_INTERNAL tir_fft tir_fft_of(const tir_op *op);
+
+TIR_INTERNAL int tir_sort_axis(const tir_op *sort); /* never negative */
+
+/* The dense attribute of a constant, or NULL for any other value. */
+TIR_INTERNAL const tir_attr *tir_value_attr(tir_value x);
+
+/* The one element of a constant whose elements are all alike, also behind broadcasts and reshapes; or NULL. */
+TIR_INTERNAL const void *tir_splat_of(tir_value x);
+TIR_INTERNAL bool tir_is_splat(tir_value x, double value); /* either zero matches 0 */
+
+/* The op that a region of two arguments applies to them, in either order if it commutes; or else TIR_OP_END. */
+TIR_INTERNAL tir_opcode tir_region_operator(const tir_block *region);
+/* Whether a scatter's region returns the updates, ignoring the old values. */
+TIR_INTERNAL bool tir_region_replaces(const tir_block *region);
+
+/* Whether a reduce_window is a running reduction along one axis, as JAX writes cumsum. This looks at the window
+ * alone: the region and the initial value are the caller's to judge. */
+TIR_INTERNAL bool tir_is_cumulative(const tir_op *op, int *axis, bool *reverse);
+
+/* A while loop that compares one integer carry with a constant, starts it at a constant and adds a constant. */
+typedef struct tir_counter {
+    int carry;
+    int64_t start, step, trips;
+} tir_counter;
+
+TIR_INTERNAL bool tir_counter_of(const tir_op *loop, tir_counter *counter);
+
+#endif
+/* ---- src/text/parse.h ---- */
+/* The productions that the parser's files share. After an error each gives a harmless stand-in, never NULL. */
+#ifndef TIR_TEXT_PARSE_H
+#define TIR_TEXT_PARSE_H
+
+/* ---- src/text/scan.h ---- */
+/* The parser's state, and its view of the text. There is no stream of tokens, since what one is depends on its place
+ * (2x3xf32, e5m10). The cursor always rests on the start of something, past any spaces and comments.
+ *
+ * An error moves the cursor to the end of the text, so every loop ends, and callers need not test each step. */
+#ifndef TIR_TEXT_SCAN_H
+#define TIR_TEXT_SCAN_H
+
+/* ---- src/ir/builder.h ---- */
+/* The one way to make IR. It runs the type rules, so no pass can make an ill-typed op.
+ *
+ * After the context's first error the builder emits nothing, and hands out placeholders that are safe to inspect and
+ * to pass on. Lists may then be short: read one through tir_at unless you loop over its own length. */
+#ifndef TIR_IR_BUILDER_H
+#define TIR_IR_BUILDER_H
+
 
 typedef struct tir_builder {
     tir_context *cx;
@@ -5107,560 +5244,6 @@ TIR_INTERNAL tir_block *tir_copy_region(tir_builder *b, tir_map *map, const tir_
 TIR_INTERNAL tir_values tir_inline(tir_builder *b, tir_map *map, const tir_block *block, tir_values arguments);
 
 #endif
-/* ---- src/ir/calls.h ---- */
-/* The checks that need the whole module. */
-#ifndef TIR_IR_CALLS_H
-#define TIR_IR_CALLS_H
-
-
-/* Checks every op that names a function against that function. Recursion is valid here. */
-TIR_INTERNAL bool tir_check_module(tir_module *module);
-
-#endif
-/* ---- src/ir/emit.h ---- */
-/* Shorthand for emitting core ops, so that rules and expansions read as formulas.
- *
- * Give a call at most one argument that emits an op: compilers evaluate arguments in different orders. An op that
- * would change nothing, such as a reshape to the same shape, gives its operand back. */
-#ifndef TIR_IR_EMIT_H
-#define TIR_IR_EMIT_H
-
-/* ---- src/ir/fields.h ---- */
-/* The attributes of the intricate ops as structs, with defaults filled in, and the idioms that regions spell. */
-#ifndef TIR_IR_FIELDS_H
-#define TIR_IR_FIELDS_H
-
-
-typedef enum tir_direction { TIR_EQ, TIR_NE, TIR_LT, TIR_LE, TIR_GT, TIR_GE } tir_direction;
-
-TIR_INTERNAL tir_direction tir_direction_of(const tir_op *compare);
-TIR_INTERNAL bool tir_is_total_order(const tir_op *compare);
-
-/* The values of two enum attributes, in the order of tir_direction and of tir_fft_kind, between spaces. */
-#define TIR_DIRECTION_WORDS "EQ NE LT LE GT GE"
-#define TIR_FFT_WORDS "FFT IFFT RFFT IRFFT"
-
-/* The place of `word` among such words, or -1. */
-TIR_INTERNAL int tir_word_index(const char *words, const char *word);
-
-/* Index 0 is the left operand's, and 1 the right's. */
-typedef struct tir_dot_dims {
-    tir_dims batching[2], contracting[2];
-} tir_dot_dims;
-
-TIR_INTERNAL tir_dot_dims tir_dot_dims_of(const tir_op *dot);
-
-/* What gather and scatter share. The "other" tensor is a gather's result, or a scatter's updates. */
-typedef struct tir_indexing {
-    tir_dims window_dims;      /* of the other tensor: offset_dims, update_window_dims */
-    tir_dims collapsed_dims;   /* of the operand: collapsed_slice_dims, inserted_window_dims */
-    tir_dims operand_batching; /* operand_batching_dims, input_batching_dims */
-    tir_dims index_batching;   /* start_indices_batching_dims, scatter_indices_batching_dims */
-    tir_dims index_map;        /* start_index_map, scatter_dims_to_operand_dims */
-    int index_vector_dim;
-    tir_dims slice_sizes; /* one per operand axis; a scatter's follow from its updates */
-} tir_indexing;
-
-TIR_INTERNAL tir_indexing tir_indexing_of(const tir_op *gather_or_scatter);
-
-/* The attribute behind each of tir_indexing's first five fields. */
-TIR_INTERNAL const char *const *tir_indexing_names(tir_opcode code);
-
-/* One item per axis; for a convolution, per spatial axis, with the kernel's sizes. */
-typedef struct tir_window {
-    tir_dims sizes, strides, low, high, base_dilations, dilations, reversed;
-} tir_window;
-
-TIR_INTERNAL tir_window tir_window_of(const tir_op *op); /* reduce_window, select_and_scatter, convolution */
-TIR_INTERNAL tir_window tir_plain_window(tir_dims sizes);
-
-typedef struct tir_conv_dims {
-    int input_batch, input_feature, kernel_input, kernel_output, output_batch, output_feature;
-    tir_dims input_spatial, kernel_spatial, output_spatial;
-    int64_t feature_groups, batch_groups;
-} tir_conv_dims;
-
-TIR_INTERNAL tir_conv_dims tir_conv_dims_of(const tir_op *convolution);
-
-/* For the baseline instruction set. */
-TIR_INTERNAL tir_linalg tir_linalg_of(const tir_op *op);
-TIR_INTERNAL tir_fft tir_fft_of(const tir_op *op);
-
-TIR_INTERNAL int tir_sort_axis(const tir_op *sort); /* never negative */
-
-/* The dense attribute of a constant, or NULL for any other value. */
-TIR_INTERNAL const tir_attr *tir_value_attr(tir_value x);
-
-/* The one element of a constant whose elements are all alike, also behind broadcasts and reshapes; or NULL. */
-TIR_INTERNAL const void *tir_splat_of(tir_value x);
-TIR_INTERNAL bool tir_is_splat(tir_value x, double value); /* either zero matches 0 */
-
-/* The op that a region of two arguments applies to them, in either order if it commutes; or else TIR_OP_END. */
-TIR_INTERNAL tir_opcode tir_region_operator(const tir_block *region);
-/* Whether a scatter's region returns the updates, ignoring the old values. */
-TIR_INTERNAL bool tir_region_replaces(const tir_block *region);
-
-/* Whether a reduce_window is a running reduction along one axis, as JAX writes cumsum. This looks at the window
- * alone: the region and the initial value are the caller's to judge. */
-TIR_INTERNAL bool tir_is_cumulative(const tir_op *op, int *axis, bool *reverse);
-
-/* A while loop that compares one integer carry with a constant, starts it at a constant and adds a constant. */
-typedef struct tir_counter {
-    int carry;
-    int64_t start, step, trips;
-} tir_counter;
-
-TIR_INTERNAL bool tir_counter_of(const tir_op *loop, tir_counter *counter);
-
-#endif
-
-/* Constants. `data` is copied. */
-TIR_INTERNAL tir_value tir_constant(tir_builder *b, const tir_type *type, const void *data, bool splat);
-TIR_INTERNAL tir_value tir_full(tir_builder *b, tir_dtype dtype, tir_dims shape, double value);
-TIR_INTERNAL tir_value tir_full_int(tir_builder *b, tir_dtype dtype, tir_dims shape, int64_t value);
-TIR_INTERNAL tir_value tir_like(tir_builder *b, tir_value x, double value);
-TIR_INTERNAL tir_value tir_scalar(tir_builder *b, tir_dtype dtype, double value);
-TIR_INTERNAL tir_value tir_iota(tir_builder *b, tir_dtype dtype, tir_dims shape, int axis);
-
-/* Elementwise. */
-TIR_INTERNAL tir_value tir_unary(tir_builder *b, tir_opcode code, tir_value x);
-TIR_INTERNAL tir_value tir_binary(tir_builder *b, tir_opcode code, tir_value x, tir_value y);
-TIR_INTERNAL tir_value tir_binary_with(tir_builder *b, tir_opcode code, tir_value x, double y); /* y is a constant */
-TIR_INTERNAL tir_value tir_add(tir_builder *b, tir_value x, tir_value y);
-TIR_INTERNAL tir_value tir_sub(tir_builder *b, tir_value x, tir_value y);
-TIR_INTERNAL tir_value tir_mul(tir_builder *b, tir_value x, tir_value y);
-TIR_INTERNAL tir_value tir_div(tir_builder *b, tir_value x, tir_value y);
-TIR_INTERNAL tir_value tir_neg(tir_builder *b, tir_value x);
-TIR_INTERNAL tir_value tir_conj(tir_builder *b, tir_value x); /* a real x is itself */
-TIR_INTERNAL tir_value tir_compare(tir_builder *b, tir_direction direction, tir_value x, tir_value y);
-TIR_INTERNAL tir_value tir_compare_with(tir_builder *b, tir_direction direction, tir_value x, double y);
-TIR_INTERNAL tir_value tir_compare_total(tir_builder *b, tir_direction direction, tir_value x, tir_value y);
-TIR_INTERNAL tir_value tir_select(tir_builder *b, tir_value which, tir_value yes, tir_value no); /* spreads `which` */
-TIR_INTERNAL tir_value tir_clamp(tir_builder *b, tir_value low, tir_value x, tir_value high);    /* and the bounds */
-TIR_INTERNAL tir_value tir_convert(tir_builder *b, tir_value x, tir_dtype dtype);
-TIR_INTERNAL tir_value tir_bitcast(tir_builder *b, tir_value x, tir_dtype dtype);
-
-/* Moving elements. */
-TIR_INTERNAL tir_value tir_broadcast(tir_builder *b, tir_value x, tir_dims shape, tir_dims axes);
-TIR_INTERNAL tir_value tir_spread(tir_builder *b, tir_value x, tir_dims shape); /* x's axes are the leading ones */
-TIR_INTERNAL tir_value tir_transpose(tir_builder *b, tir_value x, tir_dims permutation);
-TIR_INTERNAL tir_value tir_move_axis(tir_builder *b, tir_value x, int from, int to);
-TIR_INTERNAL tir_value tir_reshape(tir_builder *b, tir_value x, tir_dims shape);
-TIR_INTERNAL tir_value tir_slice(tir_builder *b, tir_value x, tir_dims starts, tir_dims limits, tir_dims strides);
-TIR_INTERNAL tir_value tir_slice_axis(tir_builder *b, tir_value x, int axis, int64_t start, int64_t limit);
-TIR_INTERNAL tir_value tir_reverse(tir_builder *b, tir_value x, tir_dims axes);
-TIR_INTERNAL tir_value tir_pad(tir_builder *b, tir_value x, tir_value filler, tir_dims low, tir_dims high,
-                               tir_dims interior);
-TIR_INTERNAL tir_value tir_concatenate(tir_builder *b, tir_values parts, int axis);
-TIR_INTERNAL tir_value tir_dynamic_slice(tir_builder *b, tir_value x, tir_values starts, tir_dims sizes);
-TIR_INTERNAL tir_value tir_update_slice(tir_builder *b, tir_value x, tir_value update, tir_values starts);
-TIR_INTERNAL tir_value tir_gather(tir_builder *b, tir_value x, tir_value indices, const tir_indexing *indexing);
-TIR_INTERNAL tir_values tir_scatter(tir_builder *b, tir_values xs, tir_value indices, tir_values updates,
-                                    const tir_indexing *indexing, tir_block *region);
-TIR_INTERNAL tir_values tir_sort(tir_builder *b, tir_values xs, int axis, tir_block *comparator); /* stable */
-
-/* A region that applies `code` to two scalars; with TIR_OP_END, one that returns the second. */
-TIR_INTERNAL tir_block *tir_operator_region(tir_builder *b, tir_opcode code, tir_dtype dtype);
-/* The scalar that add, multiply, maximum, minimum, and, or or xor leaves its other operand alone with. */
-TIR_INTERNAL tir_value tir_identity(tir_builder *b, tir_opcode code, tir_dtype dtype);
-
-/* Reductions and products. */
-TIR_INTERNAL tir_values tir_reduce(tir_builder *b, tir_values xs, tir_values inits, tir_dims axes, tir_block *region);
-TIR_INTERNAL tir_value tir_reduce_by(tir_builder *b, tir_opcode code, tir_value x, tir_dims axes);
-TIR_INTERNAL tir_values tir_reduce_window(tir_builder *b, tir_values xs, tir_values inits, const tir_window *window,
-                                          tir_block *region);
-TIR_INTERNAL tir_value tir_cumulative(tir_builder *b, tir_opcode code, tir_value x, int axis, bool reverse);
-TIR_INTERNAL tir_value tir_select_and_scatter(tir_builder *b, tir_value x, tir_value source, tir_value init,
-                                              const tir_window *window, tir_block *select, tir_block *scatter);
-TIR_INTERNAL tir_value tir_dot(tir_builder *b, tir_value x, tir_value y, const tir_dot_dims *dims, tir_dtype result);
-TIR_INTERNAL tir_value tir_matmul(tir_builder *b, tir_value x, tir_value y); /* over the last two axes */
-TIR_INTERNAL tir_value tir_convolution(tir_builder *b, tir_value x, tir_value kernel, const tir_conv_dims *dims,
-                                       const tir_window *window, tir_dtype result);
-TIR_INTERNAL tir_value tir_fourier(tir_builder *b, tir_fft_kind kind, tir_value x, tir_dims lengths);
-
-/* The routine and the options come from `call`, and the sizes from the operands. */
-TIR_INTERNAL tir_values tir_emit_linalg(tir_builder *b, const tir_linalg *call, tir_values in);
-TIR_INTERNAL tir_value tir_solve_triangular(tir_builder *b, tir_value a, tir_value rhs, char side, char uplo,
-                                            char trans, char diag);
-
-/* Control. */
-TIR_INTERNAL tir_values tir_while(tir_builder *b, tir_values inits, tir_block *condition, tir_block *body);
-TIR_INTERNAL tir_values tir_case(tir_builder *b, tir_value index, tir_regions branches);
-
-/* A loop of `trips` turns, an integer scalar. tir_begin_for opens the body, and tir_end_for closes it. */
-typedef struct tir_for {
-    tir_value index;    /* from 0, in the body */
-    tir_values carries; /* in the body */
-    tir_values inits;
-    tir_block *condition;
-} tir_for;
-
-TIR_INTERNAL tir_for tir_begin_for(tir_builder *b, tir_value trips, tir_values inits);
-TIR_INTERNAL tir_values tir_end_for(tir_builder *b, const tir_for *loop, tir_values next_carries);
-
-/* Row `index` of x without its first axis, and x with that row replaced. */
-TIR_INTERNAL tir_value tir_row(tir_builder *b, tir_value x, tir_value index);
-TIR_INTERNAL tir_value tir_with_row(tir_builder *b, tir_value x, tir_value index, tir_value row);
-
-#endif
-/* ---- src/ir/rules.h ---- */
-/* The type rules, and the checks that they share.
- *
- * tir_check_op checks what ops.def states, and then calls the op's rule. A rule checks the rest in the order of the
- * StableHLO specification, whose constraint numbers the messages cite. It adds the results if the op has none yet,
- * and otherwise checks those declared. A `?` fits any size. Every check returns false once it has rejected the op. */
-#ifndef TIR_IR_RULES_H
-#define TIR_IR_RULES_H
-
-
-#define TIR_CORE(id, name, in, out, regions, kinds, trait, rule, ...)                                                  \
-    TIR_INTERNAL bool tir_infer_##rule(tir_builder *b, tir_op *op);
-#define TIR_SURFACE(id, name, in, out, regions, kinds, rule)                                                           \
-    TIR_INTERNAL bool tir_infer_##rule(tir_builder *b, tir_op *op);
-/* ---- src/ir/ops.def ---- */
-/* Every op, described once. Define TIR_CORE and TIR_SURFACE before including this file, which undefines them.
- *
- * Core ops are those that remain after expansion; surface ops become core ops. A count of N is any number. "Elements"
- * are the kinds that the first operand may have. A MAP op is elementwise, and an EFFECT op is never dropped or moved. */
-
-/*       enum                name in MLIR                        in  out  {}  elements       trait   type rule           JVP rule            batching rule */
-/* Values from nothing. */
-TIR_CORE(CONSTANT,           "stablehlo.constant",               0,  1,   0,  ANY,           PURE,   constant,           none,               none)
-TIR_CORE(IOTA,               "stablehlo.iota",                   0,  1,   0,  NUMBER,        PURE,   iota,               none,               none)
-/* Elementwise, of one operand. */
-TIR_CORE(ABS,                "stablehlo.abs",                    1,  1,   0,  SIGNED_NUMBER, MAP,    abs,                abs,                map)
-TIR_CORE(NEGATE,             "stablehlo.negate",                 1,  1,   0,  NUMBER,        MAP,    same,               linear,             map)
-TIR_CORE(SIGN,               "stablehlo.sign",                   1,  1,   0,  SIGNED_NUMBER, MAP,    same,               sign,               map)
-TIR_CORE(NOT,                "stablehlo.not",                    1,  1,   0,  BITS,          MAP,    same,               none,               map)
-TIR_CORE(POPCNT,             "stablehlo.popcnt",                 1,  1,   0,  INTEGER,       MAP,    same,               none,               map)
-TIR_CORE(CLZ,                "stablehlo.count_leading_zeros",    1,  1,   0,  INTEGER,       MAP,    same,               none,               map)
-TIR_CORE(FLOOR,              "stablehlo.floor",                  1,  1,   0,  FLOAT,         MAP,    same,               none,               map)
-TIR_CORE(CEIL,               "stablehlo.ceil",                   1,  1,   0,  FLOAT,         MAP,    same,               none,               map)
-TIR_CORE(ROUND_AWAY,         "stablehlo.round_nearest_afz",      1,  1,   0,  FLOAT,         MAP,    same,               none,               map)
-TIR_CORE(ROUND_EVEN,         "stablehlo.round_nearest_even",     1,  1,   0,  FLOAT,         MAP,    same,               none,               map)
-TIR_CORE(IS_FINITE,          "stablehlo.is_finite",              1,  1,   0,  FLOAT,         MAP,    predicate,          none,               map)
-TIR_CORE(SQRT,               "stablehlo.sqrt",                   1,  1,   0,  INEXACT,       MAP,    same,               sqrt,               map)
-TIR_CORE(RSQRT,              "stablehlo.rsqrt",                  1,  1,   0,  INEXACT,       MAP,    same,               rsqrt,              map)
-TIR_CORE(CBRT,               "stablehlo.cbrt",                   1,  1,   0,  INEXACT,       MAP,    same,               cbrt,               map)
-TIR_CORE(EXP,                "stablehlo.exponential",            1,  1,   0,  INEXACT,       MAP,    same,               exp,                map)
-TIR_CORE(EXPM1,              "stablehlo.exponential_minus_one",  1,  1,   0,  INEXACT,       MAP,    same,               expm1,              map)
-TIR_CORE(LOG,                "stablehlo.log",                    1,  1,   0,  INEXACT,       MAP,    same,               log,                map)
-TIR_CORE(LOG1P,              "stablehlo.log_plus_one",           1,  1,   0,  INEXACT,       MAP,    same,               log1p,              map)
-TIR_CORE(LOGISTIC,           "stablehlo.logistic",               1,  1,   0,  INEXACT,       MAP,    same,               logistic,           map)
-TIR_CORE(SIN,                "stablehlo.sine",                   1,  1,   0,  INEXACT,       MAP,    same,               sin,                map)
-TIR_CORE(COS,                "stablehlo.cosine",                 1,  1,   0,  INEXACT,       MAP,    same,               cos,                map)
-TIR_CORE(TAN,                "stablehlo.tan",                    1,  1,   0,  INEXACT,       MAP,    same,               tan,                map)
-TIR_CORE(TANH,               "stablehlo.tanh",                   1,  1,   0,  INEXACT,       MAP,    same,               tanh,               map)
-TIR_CORE(ASIN,               "chlo.asin",                        1,  1,   0,  INEXACT,       MAP,    same,               asin,               map)
-TIR_CORE(ACOS,               "chlo.acos",                        1,  1,   0,  INEXACT,       MAP,    same,               acos,               map)
-TIR_CORE(ATAN,               "chlo.atan",                        1,  1,   0,  INEXACT,       MAP,    same,               atan,               map)
-TIR_CORE(SINH,               "chlo.sinh",                        1,  1,   0,  INEXACT,       MAP,    same,               sinh,               map)
-TIR_CORE(COSH,               "chlo.cosh",                        1,  1,   0,  INEXACT,       MAP,    same,               cosh,               map)
-TIR_CORE(ASINH,              "chlo.asinh",                       1,  1,   0,  INEXACT,       MAP,    same,               asinh,              map)
-TIR_CORE(ACOSH,              "chlo.acosh",                       1,  1,   0,  INEXACT,       MAP,    same,               acosh,              map)
-TIR_CORE(ATANH,              "chlo.atanh",                       1,  1,   0,  INEXACT,       MAP,    same,               atanh,              map)
-TIR_CORE(SQUARE,             "chlo.square",                      1,  1,   0,  NUMBER,        MAP,    same,               square,             map)
-TIR_CORE(ERF,                "chlo.erf",                         1,  1,   0,  FLOAT,         MAP,    same,               erf,                map)
-TIR_CORE(ERFC,               "chlo.erfc",                        1,  1,   0,  FLOAT,         MAP,    same,               erfc,               map)
-TIR_CORE(ERF_INV,            "chlo.erf_inv",                     1,  1,   0,  FLOAT,         MAP,    same,               erf_inv,            map)
-TIR_CORE(LGAMMA,             "chlo.lgamma",                      1,  1,   0,  FLOAT,         MAP,    same,               lgamma,             map)
-TIR_CORE(DIGAMMA,            "chlo.digamma",                     1,  1,   0,  FLOAT,         MAP,    same,               digamma,            map)
-TIR_CORE(BESSEL_I1E,         "chlo.bessel_i1e",                  1,  1,   0,  FLOAT,         MAP,    same,               bessel_i1e,         map)
-TIR_CORE(BESSEL_I0E,         "tensorir.bessel_i0e",              1,  1,   0,  FLOAT,         MAP,    same,               bessel_i0e,         map)
-TIR_CORE(RELU,               "enzymexla.math.relu",              1,  1,   0,  FLOAT,         MAP,    same,               relu,               map)
-TIR_CORE(SOFTPLUS,           "enzymexla.math.softplus",          1,  1,   0,  FLOAT,         MAP,    same,               softplus,           map)
-TIR_CORE(SINC,               "enzymexla.math.sinc",              1,  1,   0,  FLOAT,         MAP,    same,               sinc,               map)
-TIR_CORE(REAL,               "stablehlo.real",                   1,  1,   0,  INEXACT,       MAP,    part,               linear,             map)
-TIR_CORE(IMAG,               "stablehlo.imag",                   1,  1,   0,  INEXACT,       MAP,    part,               linear,             map)
-TIR_CORE(CONVERT,            "stablehlo.convert",                1,  1,   0,  ANY,           MAP,    convert,            convert,            map)
-TIR_CORE(REDUCE_PRECISION,   "stablehlo.reduce_precision",       1,  1,   0,  FLOAT,         MAP,    reduce_precision,   linear,             map)
-TIR_CORE(STOP_GRADIENT,      "tensorir.stop_gradient",           1,  1,   0,  ANY,           MAP,    same,               none,               map)
-/* Elementwise, of several. A scalar predicate or bound is broadcast on the way to the core. */
-TIR_CORE(ADD,                "stablehlo.add",                    2,  1,   0,  ANY,           MAP,    same,               add,                map)
-TIR_CORE(SUBTRACT,           "stablehlo.subtract",               2,  1,   0,  NUMBER,        MAP,    same,               subtract,           map)
-TIR_CORE(MULTIPLY,           "stablehlo.multiply",               2,  1,   0,  ANY,           MAP,    same,               multiply,           map)
-TIR_CORE(DIVIDE,             "stablehlo.divide",                 2,  1,   0,  NUMBER,        MAP,    same,               divide,             map)
-TIR_CORE(REMAINDER,          "stablehlo.remainder",              2,  1,   0,  NUMBER,        MAP,    same,               remainder,          map)
-TIR_CORE(MAXIMUM,            "stablehlo.maximum",                2,  1,   0,  ANY,           MAP,    same,               extremum,           map)
-TIR_CORE(MINIMUM,            "stablehlo.minimum",                2,  1,   0,  ANY,           MAP,    same,               extremum,           map)
-TIR_CORE(POWER,              "stablehlo.power",                  2,  1,   0,  NUMBER,        MAP,    same,               power,              map)
-TIR_CORE(ATAN2,              "stablehlo.atan2",                  2,  1,   0,  INEXACT,       MAP,    same,               atan2,              map)
-TIR_CORE(HYPOT,              "enzymexla.math.hypot",             2,  1,   0,  FLOAT,         MAP,    same,               hypot,              map)
-TIR_CORE(POLYGAMMA,          "chlo.polygamma",                   2,  1,   0,  FLOAT,         MAP,    same,               polygamma,          map)
-TIR_CORE(ZETA,               "chlo.zeta",                        2,  1,   0,  FLOAT,         MAP,    same,               zeta,               map)
-TIR_CORE(NEXT_AFTER,         "chlo.next_after",                  2,  1,   0,  FLOAT,         MAP,    same,               next_after,         map)
-TIR_CORE(AND,                "stablehlo.and",                    2,  1,   0,  BITS,          MAP,    same,               none,               map)
-TIR_CORE(OR,                 "stablehlo.or",                     2,  1,   0,  BITS,          MAP,    same,               none,               map)
-TIR_CORE(XOR,                "stablehlo.xor",                    2,  1,   0,  BITS,          MAP,    same,               none,               map)
-TIR_CORE(SHIFT_LEFT,         "stablehlo.shift_left",             2,  1,   0,  INTEGER,       MAP,    same,               none,               map)
-TIR_CORE(SHIFT_LOGICAL,      "stablehlo.shift_right_logical",    2,  1,   0,  INTEGER,       MAP,    same,               none,               map)
-TIR_CORE(SHIFT_ARITHMETIC,   "stablehlo.shift_right_arithmetic", 2,  1,   0,  INTEGER,       MAP,    same,               none,               map)
-TIR_CORE(COMPLEX,            "stablehlo.complex",                2,  1,   0,  FLOAT,         MAP,    complex,            linear,             map)
-TIR_CORE(COMPARE,            "stablehlo.compare",                2,  1,   0,  ANY,           MAP,    compare,            none,               map)
-TIR_CORE(SELECT,             "stablehlo.select",                 3,  1,   0,  ANY,           MAP,    select,             select,             map)
-TIR_CORE(CLAMP,              "stablehlo.clamp",                  3,  1,   0,  ANY,           MAP,    clamp,              clamp,              map)
-TIR_CORE(THREEFRY,           "tensorir.threefry_rounds",         2,  2,   0,  UNSIGNED,      MAP,    threefry,           none,               map)
-/* Moving elements. */
-TIR_CORE(BITCAST,            "stablehlo.bitcast_convert",        1,  1,   0,  ANY,           PURE,   bitcast,            none,               bitcast)
-TIR_CORE(BROADCAST,          "stablehlo.broadcast_in_dim",       1,  1,   0,  ANY,           PURE,   broadcast,          linear,             broadcast)
-TIR_CORE(TRANSPOSE,          "stablehlo.transpose",              1,  1,   0,  ANY,           PURE,   transpose,          linear,             transpose)
-TIR_CORE(RESHAPE,            "stablehlo.reshape",                1,  1,   0,  ANY,           PURE,   reshape,            linear,             reshape)
-TIR_CORE(SLICE,              "stablehlo.slice",                  1,  1,   0,  ANY,           PURE,   slice,              linear,             slice)
-TIR_CORE(REVERSE,            "stablehlo.reverse",                1,  1,   0,  ANY,           PURE,   reverse,            linear,             reverse)
-TIR_CORE(PAD,                "stablehlo.pad",                    2,  1,   0,  ANY,           PURE,   pad,                linear,             pad)
-TIR_CORE(CONCATENATE,        "stablehlo.concatenate",            N,  1,   0,  ANY,           PURE,   concatenate,        linear,             concatenate)
-TIR_CORE(DYNAMIC_SLICE,      "stablehlo.dynamic_slice",          N,  1,   0,  ANY,           PURE,   dynamic_slice,      linear,             dynamic_slice)
-TIR_CORE(UPDATE_SLICE,       "stablehlo.dynamic_update_slice",   N,  1,   0,  ANY,           PURE,   update_slice,       linear,             update_slice)
-TIR_CORE(GATHER,             "stablehlo.gather",                 2,  1,   0,  ANY,           PURE,   gather,             linear,             gather)
-TIR_CORE(SCATTER,            "stablehlo.scatter",                N,  N,   1,  ANY,           PURE,   scatter,            scatter,            scatter)
-TIR_CORE(SORT,               "stablehlo.sort",                   N,  N,   1,  ANY,           PURE,   sort,               sort,               sort)
-/* Reductions and products. */
-TIR_CORE(REDUCE,             "stablehlo.reduce",                 N,  N,   1,  ANY,           PURE,   reduce,             reduce,             reduce)
-TIR_CORE(REDUCE_WINDOW,      "stablehlo.reduce_window",          N,  N,   1,  ANY,           PURE,   reduce_window,      reduce_window,      reduce_window)
-TIR_CORE(SELECT_AND_SCATTER, "stablehlo.select_and_scatter",     3,  1,   2,  ANY,           PURE,   select_and_scatter, select_and_scatter, select_and_scatter)
-TIR_CORE(DOT,                "stablehlo.dot_general",            2,  1,   0,  ANY,           PURE,   dot,                bilinear,           dot)
-TIR_CORE(CONVOLUTION,        "stablehlo.convolution",            2,  1,   0,  ANY,           PURE,   convolution,        bilinear,           convolution)
-TIR_CORE(FFT,                "stablehlo.fft",                    1,  1,   0,  INEXACT,       PURE,   fft,                linear,             leading)
-/* Linear algebra, in the order of tir_routine: the operands, results and options of JAX's LAPACK calls. */
-TIR_CORE(GETRF,              "tensorir.getrf",                   1,  3,   0,  INEXACT,       PURE,   linalg,             getrf,              leading)
-TIR_CORE(POTRF,              "tensorir.potrf",                   1,  2,   0,  INEXACT,       PURE,   linalg,             potrf,              leading)
-TIR_CORE(TRSM,               "tensorir.trsm",                    2,  1,   0,  INEXACT,       PURE,   linalg,             trsm,               trsm)
-TIR_CORE(GEQRF,              "tensorir.geqrf",                   1,  2,   0,  INEXACT,       PURE,   linalg,             geqrf,              leading)
-TIR_CORE(ORGQR,              "tensorir.orgqr",                   2,  1,   0,  INEXACT,       PURE,   linalg,             orgqr,              leading)
-TIR_CORE(GEQP3,              "tensorir.geqp3",                   2,  3,   0,  INEXACT,       PURE,   linalg,             geqp3,              leading)
-TIR_CORE(SYEVD,              "tensorir.syevd",                   1,  3,   0,  INEXACT,       PURE,   linalg,             syevd,              leading)
-TIR_CORE(GESDD,              "tensorir.gesdd",                   1,  5,   0,  INEXACT,       PURE,   linalg,             gesdd,              leading)
-TIR_CORE(GEEV,               "tensorir.geev",                    1,  N,   0,  INEXACT,       PURE,   linalg,             geev,               leading)
-TIR_CORE(GEES,               "tensorir.gees",                    1,  N,   0,  INEXACT,       PURE,   linalg,             refused,            leading)
-TIR_CORE(GEHRD,              "tensorir.gehrd",                   1,  3,   0,  INEXACT,       PURE,   linalg,             refused,            leading)
-TIR_CORE(SYTRD,              "tensorir.sytrd",                   1,  5,   0,  INEXACT,       PURE,   linalg,             refused,            leading)
-TIR_CORE(GTSV,               "tensorir.gtsv",                    4,  5,   0,  INEXACT,       PURE,   linalg,             gtsv,               leading)
-/* Control. */
-TIR_CORE(WHILE,              "stablehlo.while",                  N,  N,   2,  ANY,           PURE,   while,              while,              while)
-TIR_CORE(CASE,               "stablehlo.case",                   1,  N,   N,  ANY,           PURE,   case,               case,               case)
-TIR_CORE(WITH_DERIVATIVE,    "tensorir.with_derivative",         N,  N,   N,  ANY,           PURE,   with_derivative,    with_derivative,    with_derivative)
-/* The world outside. A custom call has effects if its attributes say so. */
-TIR_CORE(CUSTOM_CALL,        "stablehlo.custom_call",            N,  N,   0,  ANY,           PURE,   custom_call,        custom_call,        lanes)
-TIR_CORE(CHECK,              "tensorir.check",                   2,  0,   0,  ANY,           EFFECT, check,              none,               leading)
-TIR_CORE(ASSERT,             "tensorir.assert",                  N,  0,   0,  ANY,           EFFECT, declared,           none,               lanes)
-TIR_CORE(REPLICA_ID,         "stablehlo.replica_id",             0,  1,   0,  ANY,           PURE,   process_id,         none,               none)
-TIR_CORE(PARTITION_ID,       "stablehlo.partition_id",           0,  1,   0,  ANY,           PURE,   process_id,         none,               none)
-TIR_CORE(EXCHANGE,           "tensorir.exchange",                2,  1,   0,  ANY,           EFFECT, exchange,           exchange,           exchange)
-TIR_CORE(HOST_SEND,          "tensorir.send",                    N,  0,   0,  ANY,           EFFECT, declared,           none,               lanes)
-TIR_CORE(HOST_RECEIVE,       "tensorir.receive",                 0,  N,   0,  ANY,           EFFECT, declared,           none,               none)
-
-/*          enum                  name in MLIR                          in  out  {}  elements  type rule */
-/* Calls and control. */
-TIR_SURFACE(CALL,                 "func.call",                          N,  N,   0,  ANY,      declared)
-TIR_SURFACE(COMPOSITE,            "stablehlo.composite",                N,  N,   N,  ANY,      composite)
-TIR_SURFACE(IF,                   "stablehlo.if",                       1,  N,   2,  ANY,      if)
-TIR_SURFACE(MAP,                  "stablehlo.map",                      N,  1,   1,  ANY,      map)
-TIR_SURFACE(BARRIER,              "stablehlo.optimization_barrier",     N,  N,   0,  ANY,      barrier)
-TIR_SURFACE(TUPLE,                "stablehlo.tuple",                    N,  1,   0,  ANY,      tuple)
-TIR_SURFACE(TUPLE_ELEMENT,        "stablehlo.get_tuple_element",        1,  1,   0,  ANY,      tuple_element)
-TIR_SURFACE(AFTER_ALL,            "stablehlo.after_all",                N,  1,   0,  ANY,      after_all)
-TIR_SURFACE(CREATE_TOKEN,         "stablehlo.create_token",             0,  1,   0,  ANY,      after_all)
-TIR_SURFACE(ASYNC_START,          "stablehlo.async_start",              N,  1,   1,  ANY,      async_start)
-TIR_SURFACE(ASYNC_DONE,           "stablehlo.async_done",               1,  1,   0,  ANY,      async_done)
-/* Shapes that are values. */
-TIR_SURFACE(DIMENSION_SIZE,       "stablehlo.get_dimension_size",       1,  1,   0,  ANY,      dimension_size)
-TIR_SURFACE(SET_DIMENSION_SIZE,   "stablehlo.set_dimension_size",       2,  1,   0,  ANY,      set_dimension_size)
-TIR_SURFACE(DYNAMIC_BROADCAST,    "stablehlo.dynamic_broadcast_in_dim", 2,  1,   0,  ANY,      dynamic_broadcast)
-TIR_SURFACE(DYNAMIC_CONV,         "stablehlo.dynamic_conv",             3,  1,   0,  ANY,      convolution)
-TIR_SURFACE(DYNAMIC_GATHER,       "stablehlo.dynamic_gather",           3,  1,   0,  ANY,      gather)
-TIR_SURFACE(DYNAMIC_IOTA,         "stablehlo.dynamic_iota",             1,  1,   0,  ANY,      dynamic_iota)
-TIR_SURFACE(DYNAMIC_PAD,          "stablehlo.dynamic_pad",              5,  1,   0,  ANY,      dynamic_pad)
-TIR_SURFACE(DYNAMIC_RESHAPE,      "stablehlo.dynamic_reshape",          2,  1,   0,  ANY,      dynamic_reshape)
-TIR_SURFACE(REAL_DYNAMIC_SLICE,   "stablehlo.real_dynamic_slice",       4,  1,   0,  ANY,      real_dynamic_slice)
-/* Formulas over the core. */
-TIR_SURFACE(BROADCAST_LEADING,    "stablehlo.broadcast",                1,  1,   0,  ANY,      broadcast_leading)
-TIR_SURFACE(PLAIN_DOT,            "stablehlo.dot",                      2,  1,   0,  ANY,      plain_dot)
-TIR_SURFACE(EINSUM,               "stablehlo.einsum",                   2,  1,   0,  ANY,      einsum)
-TIR_SURFACE(UNARY_EINSUM,         "stablehlo.unary_einsum",             1,  1,   0,  ANY,      einsum)
-TIR_SURFACE(INDEX_SELECT,         "stablehlo.torch_index_select",       2,  1,   0,  ANY,      index_select)
-TIR_SURFACE(BATCH_NORM_GRAD,      "stablehlo.batch_norm_grad",          5,  3,   0,  FLOAT,    batch_norm)
-TIR_SURFACE(BATCH_NORM_INFERENCE, "stablehlo.batch_norm_inference",     5,  1,   0,  FLOAT,    batch_norm)
-TIR_SURFACE(BATCH_NORM_TRAINING,  "stablehlo.batch_norm_training",      3,  3,   0,  FLOAT,    batch_norm)
-TIR_SURFACE(CHOLESKY,             "stablehlo.cholesky",                 1,  1,   0,  INEXACT,  cholesky)
-TIR_SURFACE(TRIANGULAR_SOLVE,     "stablehlo.triangular_solve",         2,  1,   0,  INEXACT,  triangular_solve)
-TIR_SURFACE(RNG,                  "stablehlo.rng",                      3,  1,   0,  ANY,      rng)
-TIR_SURFACE(RNG_BITS,             "stablehlo.rng_bit_generator",        1,  2,   0,  ANY,      rng_bits)
-TIR_SURFACE(QUANTIZE,             "stablehlo.uniform_quantize",         1,  1,   0,  ANY,      quantize)
-TIR_SURFACE(DEQUANTIZE,           "stablehlo.uniform_dequantize",       1,  1,   0,  ANY,      dequantize)
-/* Between processes, and with the host. */
-TIR_SURFACE(ALL_GATHER,           "stablehlo.all_gather",               N,  N,   0,  ANY,      all_gather)
-TIR_SURFACE(ALL_REDUCE,           "stablehlo.all_reduce",               N,  N,   1,  ANY,      all_reduce)
-TIR_SURFACE(ALL_TO_ALL,           "stablehlo.all_to_all",               N,  N,   0,  ANY,      all_to_all)
-TIR_SURFACE(COLLECTIVE_BROADCAST, "stablehlo.collective_broadcast",     N,  N,   0,  ANY,      collective_broadcast)
-TIR_SURFACE(COLLECTIVE_PERMUTE,   "stablehlo.collective_permute",       1,  1,   0,  ANY,      collective_permute)
-TIR_SURFACE(COLLECTIVE_REDUCE,    "stablehlo.collective_reduce",        N,  N,   1,  ANY,      collective_reduce)
-TIR_SURFACE(CROSS_REPLICA_SUM,    "stablehlo.cross-replica-sum",        1,  1,   0,  ANY,      same)
-TIR_SURFACE(REDUCE_SCATTER,       "stablehlo.reduce_scatter",           1,  1,   1,  ANY,      reduce_scatter)
-TIR_SURFACE(INFEED,               "stablehlo.infeed",                   1,  N,   0,  ANY,      receive)
-TIR_SURFACE(OUTFEED,              "stablehlo.outfeed",                  N,  1,   0,  ANY,      send)
-TIR_SURFACE(RECV,                 "stablehlo.recv",                     1,  N,   0,  ANY,      receive)
-TIR_SURFACE(SEND,                 "stablehlo.send",                     N,  1,   0,  ANY,      send)
-/* The rest of CHLO. Each chlo.broadcast_* op keeps its own name in `op->name`. */
-TIR_SURFACE(CHLO_BROADCAST,       "chlo.broadcast_*",                   N,  1,   0,  ANY,      chlo_broadcast)
-TIR_SURFACE(CONJ,                 "chlo.conj",                          1,  1,   0,  INEXACT,  same)
-TIR_SURFACE(CONSTANT_LIKE,        "chlo.constant_like",                 1,  1,   0,  ANY,      constant_like)
-TIR_SURFACE(IS_INF,               "chlo.is_inf",                        1,  1,   0,  FLOAT,    predicate)
-TIR_SURFACE(IS_NEG_INF,           "chlo.is_neg_inf",                    1,  1,   0,  FLOAT,    predicate)
-TIR_SURFACE(IS_POS_INF,           "chlo.is_pos_inf",                    1,  1,   0,  FLOAT,    predicate)
-TIR_SURFACE(ASIN_ACOS_KERNEL,     "chlo._asin_acos_kernel",             1,  1,   0,  COMPLEX,  same)
-TIR_SURFACE(MULHI,                "chlo.mulhi",                         2,  1,   0,  INTEGER,  same)
-TIR_SURFACE(RAGGED_DOT,           "chlo.ragged_dot",                    3,  1,   0,  ANY,      ragged_dot)
-TIR_SURFACE(SCAN,                 "chlo.scan",                          N,  N,   1,  ANY,      scan)
-TIR_SURFACE(TOP_K,                "chlo.top_k",                         1,  2,   0,  ANY,      top_k)
-/* Enzyme's transforms, which outlast expansion. */
-TIR_SURFACE(ENZYME_BATCH,         "enzyme.batch",                       N,  N,   0,  ANY,      declared)
-TIR_SURFACE(ENZYME_AUTODIFF,      "enzyme.autodiff",                    N,  N,   0,  ANY,      declared)
-TIR_SURFACE(ENZYME_FWDDIFF,       "enzyme.fwddiff",                     N,  N,   0,  ANY,      declared)
-/* The planner's own, made from core ops as its first step. See plan/lower.h. */
-TIR_SURFACE(JOIN,                 "tensorir.join",                      N,  1,   0,  ANY,      declared)
-TIR_SURFACE(TAKE,                 "tensorir.take",                      2,  1,   0,  ANY,      declared)
-TIR_SURFACE(PUT,                  "tensorir.put",                       3,  1,   0,  ANY,      declared)
-TIR_SURFACE(KEY_SORT,             "tensorir.key_sort",                  N,  N,   0,  ANY,      declared)
-/* Any other op of a dialect that the parser knows (arith, check, enzyme, enzymexla, sdy...), named by `op->name`. */
-/* Its expansion checks it. */
-TIR_SURFACE(FOREIGN,              "foreign",                            N,  N,   N,  ANY,      declared)
-
-#undef TIR_CORE
-#undef TIR_SURFACE
-
-/* Rejects the op, citing "(C3)" for constraint 3 and nothing for 0. The format knows %s, %d for an int, %l for an
- * int64_t, %T for a type, %E for a tir_dtype, and %D and %S for pointers to a tir_dims: a list, and a shape.
- * %p is the s of a plural, unless the last number was 1. */
-TIR_INTERNAL bool tir_violates(tir_builder *b, const tir_op *op, int constraint, const char *format, ...);
-
-/* Checks a condition in a rule, whose parameters are `b` and `op`; the message's arguments are read only if it fails.
- */
-#define TIR_REQUIRE(condition, ...)                                                                                    \
-    do {                                                                                                               \
-        if (!(condition)) {                                                                                            \
-            tir_violates(b, op, __VA_ARGS__);                                                                          \
-            return false;                                                                                              \
-        }                                                                                                              \
-    } while (0)
-
-static inline const tir_type *tir_operand_type(const tir_op *op, int i) { return op->in.v[i]->type; }
-
-/* ---- Comparing types ---- */
-
-static inline bool tir_sizes_fit(int64_t a, int64_t b) { return a == b || a == TIR_DYNAMIC || b == TIR_DYNAMIC; }
-TIR_INTERNAL bool tir_dims_fit(const tir_dims *a, const tir_dims *b);
-TIR_INTERNAL bool tir_shapes_fit(const tir_type *a, const tir_type *b);
-/* Scales and zero points may differ: this is the specification's baseline_element_type. */
-TIR_INTERNAL bool tir_elements_fit(const tir_type *a, const tir_type *b);
-TIR_INTERNAL bool tir_types_fit(const tir_type *a, const tir_type *b);
-/* Fills in each `?` of `shape` that `other` knows. False if the two do not fit. */
-TIR_INTERNAL bool tir_refine_shape(tir_dims *shape, const tir_dims *other);
-/* Whether it is a tensor of one of `kinds`. A quantized tensor counts as floats. */
-TIR_INTERNAL bool tir_holds_kind(const tir_type *type, int kinds);
-TIR_INTERNAL bool tir_is_scalar_of(const tir_type *type, tir_dtype dtype);
-static inline int tir_quantized_axis(const tir_type *type) {
-    return type->quantization ? type->quantization->axis : -1;
-}
-
-/* ---- Attributes. Each must be present, unless it says otherwise. ---- */
-
-/* An attribute of `kind`; or NULL, after a rejection. */
-TIR_INTERNAL const tir_attr *tir_need_attr(tir_builder *b, const tir_op *op, const char *name, tir_attr_kind kind);
-/* The attribute is absent, or else of `kind`. */
-TIR_INTERNAL bool tir_allow_attr(tir_builder *b, const tir_op *op, const char *name, tir_attr_kind kind);
-TIR_INTERNAL bool tir_need_int(tir_builder *b, const tir_op *op, int constraint, const char *name, int64_t least,
-                               int64_t *value);
-TIR_INTERNAL bool tir_need_axis(tir_builder *b, const tir_op *op, int constraint, const char *name, int rank,
-                                int *axis);
-/* A list of `count` integers, or of any number that a tir_dims holds if `count` is -1. */
-TIR_INTERNAL bool tir_need_list(tir_builder *b, const tir_op *op, int constraint, const char *name, int count,
-                                tir_dims *list);
-/* An enum among `words`, as in tir_word_index. */
-TIR_INTERNAL bool tir_need_word(tir_builder *b, const tir_op *op, const char *name, const char *words);
-/* A list that is already read holds distinct axes of a tensor of `rank`. */
-TIR_INTERNAL bool tir_need_axes(tir_builder *b, const tir_op *op, int range_constraint, int unique_constraint,
-                                const char *name, const tir_dims *axes, int rank);
-/* Each item, a distance along its axis of `shape`, is small enough that offsets made from it cannot overflow. */
-TIR_INTERNAL bool tir_need_moderate(tir_builder *b, const tir_op *op, const char *name, const tir_dims *distances,
-                                    const tir_dims *shape);
-
-/* ---- Operands and regions ---- */
-
-TIR_INTERNAL bool tir_need_operands(tir_builder *b, const tir_op *op, int constraint, int least);
-TIR_INTERNAL bool tir_need_kind(tir_builder *b, const tir_op *op, int operand, int kinds);
-TIR_INTERNAL bool tir_need_same_element(tir_builder *b, const tir_op *op, int constraint, int operand, int model);
-/* Operands [first, end) have one shape, which this gives. */
-TIR_INTERNAL bool tir_need_same_shapes(tir_builder *b, const tir_op *op, int constraint, int first, int end,
-                                       tir_dims *shape);
-/* An operand is a scalar with the elements of operand `model`. */
-TIR_INTERNAL bool tir_need_scalar(tir_builder *b, const tir_op *op, int constraint, int operand, int model);
-/* `found` fit `wanted` one by one. The two names begin the message's halves: "the body returns", "the loop carries". */
-TIR_INTERNAL bool tir_need_values(tir_builder *b, const tir_op *op, int constraint, const char *found_name,
-                                  tir_values found, const char *wanted_name, tir_values wanted);
-/* The region takes and returns so many scalars. */
-TIR_INTERNAL bool tir_need_arity(tir_builder *b, const tir_op *op, int constraint, const tir_block *region,
-                                 int arguments, int results);
-/* The region's arguments are elements of the operands, `each` of every one. */
-TIR_INTERNAL bool tir_need_element_arguments(tir_builder *b, const tir_op *op, int constraint, const tir_block *region,
-                                             int each);
-TIR_INTERNAL bool tir_need_predicate_result(tir_builder *b, const tir_op *op, int constraint, const tir_block *region);
-/* The region combines two sets of `count` scalars into one, to which the first `count` operands can be promoted. */
-TIR_INTERNAL bool tir_need_reducer(tir_builder *b, const tir_op *op, int constraint, const tir_block *region,
-                                   int count);
-TIR_INTERNAL bool tir_is_promotable(const tir_type *from, const tir_type *to);
-
-/* ---- Results ---- */
-
-/* The op declares `count` results, or none yet. */
-TIR_INTERNAL bool tir_need_results(tir_builder *b, const tir_op *op, int count);
-/* Result `i`, which this rule cannot infer; or NULL, after a rejection. */
-TIR_INTERNAL const tir_type *tir_declared_result(tir_builder *b, const tir_op *op, int i);
-/* Result `i` has `type`; or the elements of `element` and `shape`; or `dtype` and `shape`. Call these in order of i. */
-TIR_INTERNAL bool tir_yield_type(tir_builder *b, tir_op *op, int constraint, int i, const tir_type *type);
-TIR_INTERNAL bool tir_yield_tensor(tir_builder *b, tir_op *op, int constraint, int i, const tir_type *element,
-                                   const tir_dims *shape);
-TIR_INTERNAL bool tir_yield_plain(tir_builder *b, tir_op *op, int constraint, int i, tir_dtype dtype,
-                                  const tir_dims *shape);
-/* The only result has `shape`, and whatever elements it declares: by default, those of the first operand. */
-TIR_INTERNAL bool tir_yield_shape(tir_builder *b, tir_op *op, int constraint, const tir_dims *shape);
-/* The results have the types of `values`. */
-TIR_INTERNAL bool tir_yield_all(tir_builder *b, tir_op *op, int constraint, tir_values values);
-
-/* ---- Parts of rules that others use ---- */
-
-/* The size of an axis once spread `dilation` apart, which sticks at INT64_MAX. */
-static inline int64_t tir_dilated_size(int64_t size, int64_t dilation) {
-    return size ? tir_size_add(tir_size_mul(size - 1, dilation), 1) : 0;
-}
-/* broadcast_dimensions send the operand's axes to the declared result, which is known to have `shape`. */
-TIR_INTERNAL bool tir_need_broadcastable(tir_builder *b, tir_op *op, const tir_dims *shape);
-/* The result is the first operand with low, high and interior `padding`. */
-TIR_INTERNAL bool tir_yield_padded(tir_builder *b, tir_op *op, const tir_dims *padding);
-/* An operand is a vector of `rank` sizes. They are TIR_DYNAMIC unless it is a constant. */
-TIR_INTERNAL bool tir_need_sizes_operand(tir_builder *b, const tir_op *op, int constraint, int operand, int rank,
-                                         tir_dims *sizes);
-TIR_INTERNAL bool tir_need_dot_dims(tir_builder *b, const tir_op *op, tir_dot_dims *dims);
-TIR_INTERNAL bool tir_need_precision(tir_builder *b, const tir_op *op, int constraint);
-TIR_INTERNAL tir_dims tir_dot_result_shape(const tir_type *x, const tir_type *y, const tir_dot_dims *dims);
-/* Checks all of a convolution that bears on its result's shape, and gives that. */
-TIR_INTERNAL bool tir_conv_result_shape(tir_builder *b, const tir_op *op, tir_dims *shape);
-/* An operand is a vector of `length` integers: a shape, or a number for each axis. */
-TIR_INTERNAL bool tir_need_index_vector(tir_builder *b, const tir_op *op, int constraint, int operand, int64_t length);
-
-#endif
-/* ---- src/text/parse.h ---- */
-/* The productions that the parser's files share. After an error each gives a harmless stand-in, never NULL. */
-#ifndef TIR_TEXT_PARSE_H
-#define TIR_TEXT_PARSE_H
-
-/* ---- src/text/scan.h ---- */
-/* The parser's state, and its view of the text. There is no stream of tokens, since what one is depends on its place
- * (2x3xf32, e5m10). The cursor always rests on the start of something, past any spaces and comments.
- *
- * An error moves the cursor to the end of the text, so every loop ends, and callers need not test each step. */
-#ifndef TIR_TEXT_SCAN_H
-#define TIR_TEXT_SCAN_H
-
 
 /* A piece of the text. */
 typedef struct tir_lexeme {
@@ -6257,1738 +5840,6 @@ TIR_INTERNAL void tir_find_slices(tir_slices *slices, const tir_op *op, tir_valu
 TIR_INTERNAL int64_t tir_load_index(tir_value indices, const void *data, int64_t i);
 
 #endif
-/* ---- src/simplify/rewriter.h ---- */
-/* Rebuilding a function through a builder that simplifies each op as it is emitted. */
-#ifndef TIR_SIMPLIFY_REWRITER_H
-#define TIR_SIMPLIFY_REWRITER_H
-
-/* ---- src/simplify/simplify.h ---- */
-/* Rewrites a core function into a smaller one with the same results. */
-#ifndef TIR_SIMPLIFY_SIMPLIFY_H
-#define TIR_SIMPLIFY_SIMPLIFY_H
-
-
-enum {
-    TIR_SIMPLIFY_KEEP_DATA = 1, /* fold no arithmetic, so that a test's constants reach the kernels */
-    TIR_SIMPLIFY_TO_RUN = 2,    /* no transform follows: drop what only they read */
-    TIR_SIMPLIFY_SWEEP_ONLY = 4 /* only drop dead code, in place, so that the reference is a true second opinion */
-};
-
-/* Folds constants, shares common subexpressions and drops dead code. Unchanged carries become captures, invariants
- * leave their loops, short loops are unrolled and idioms are found. The signature and its names stay. NULL on
- * failure, or if `function` is NULL. */
-TIR_INTERNAL tir_function *tir_simplify(tir_arena *arena, const tir_function *function, unsigned flags);
-
-#endif
-
-/* The least and the greatest that an integer can be. */
-typedef struct tir_range {
-    int64_t low, high;
-} tir_range;
-
-/* An open block. One that is not entered through tir_open_scope, such as a reducer, is sealed. */
-typedef struct tir_scope {
-    tir_block *block;
-    int visible;       /* the shallowest depth whose ops it may share */
-    int home;          /* the shallowest depth that its invariants may move to */
-    tir_value counter; /* of a counted loop's body, or NULL */
-    tir_range range;   /* of the counter */
-} tir_scope;
-
-typedef struct tir_shared_op {
-    uint64_t hash;
-    const tir_op *op;
-    const tir_block *block;
-} tir_shared_op;
-
-typedef struct tir_rewriter tir_rewriter;
-
-/* Emits something else for `op`, whose operands have become `in`, and sets `*out`; or returns false. */
-typedef bool tir_visitor(tir_rewriter *r, const tir_op *op, tir_values in, tir_values *out);
-
-struct tir_rewriter {
-    tir_builder b; /* first, so that its hook can find the rest */
-    unsigned flags;
-    tir_visitor *visit;
-    void *user;
-    int *uses;       /* of each old value by live ops; 0 if it is dead */
-    tir_map map;     /* old values to new */
-    tir_map forward; /* new values to better ones, which an idiom has made since */
-    tir_scope scopes[TIR_MAX_DEPTH + 1];
-    tir_shared_op *shared; /* a hash table */
-    int shared_count, shared_size;
-    bool changed_loop; /* so another round may find more */
-};
-
-/* One round. `visit` may be NULL. */
-TIR_INTERNAL tir_function *tir_rewrite(tir_arena *arena, const tir_function *function, unsigned flags,
-                                       tir_visitor *visit, void *user, bool *changed_loop);
-
-/* Emits the live ops of an old block into the current one, and gives its results. */
-TIR_INTERNAL tir_values tir_rewrite_block(tir_rewriter *r, const tir_block *block, tir_values arguments);
-
-/* tir_open for a region that shares ops with its surroundings. A loop's also lets its invariants out. */
-TIR_INTERNAL void tir_open_scope(tir_rewriter *r, bool loop);
-
-/* Whether the current block is, or is inside, a sealed one. */
-TIR_INTERNAL bool tir_is_sealed(tir_rewriter *r);
-
-/* The builder's hook: folds and rewrites an op, or else shares, hoists or appends it. */
-TIR_INTERNAL tir_values tir_simplify_op(tir_builder *b, tir_op *op);
-
-/* Each gives the values that stand for an op's results, or none. */
-TIR_INTERNAL tir_values tir_fold_op(tir_rewriter *r, const tir_op *op);
-TIR_INTERNAL tir_value tir_apply_algebra(tir_rewriter *r, const tir_op *op);
-TIR_INTERNAL tir_value tir_merge_moves(tir_rewriter *r, const tir_op *op);
-TIR_INTERNAL tir_value tir_find_threefry(tir_rewriter *r, const tir_op *op);
-
-/* Of a new integer value. Without a better bound, it is every int64_t. */
-TIR_INTERNAL tir_range tir_range_of(const tir_rewriter *r, tir_value x);
-
-/* Whether an op is only a change of strides. */
-static inline bool tir_is_view_op(const tir_op *op) {
-    return op->code >= TIR_OP_BROADCAST && op->code <= TIR_OP_REVERSE;
-}
-
-/* Whether every element of x is one integer, and which. */
-TIR_INTERNAL bool tir_known_int(tir_value x, int64_t *value);
-
-/* How often live ops and results use each value, to be freed by the caller. A carry that only feeds itself is dead.
- * With `whole_loops`, a live loop or case keeps all its results. */
-TIR_INTERNAL int *tir_count_uses(tir_context *cx, const tir_function *function, bool whole_loops);
-TIR_INTERNAL bool tir_is_live(const int *uses, const tir_op *op);
-
-/* Unlinks the dead ops of a function that nobody else has seen yet. */
-TIR_INTERNAL bool tir_sweep(tir_context *cx, tir_function *function);
-
-#endif
-/* ---- src/expand/expand.h ---- */
-/* From the ops that files hold to the core, and back. Each call gives NULL on failure, or if `function` is NULL. */
-#ifndef TIR_EXPAND_EXPAND_H
-#define TIR_EXPAND_EXPAND_H
-
-
-typedef struct tir_expand_options {
-    const tir_type *const *argument_types; /* static ones for a dynamic function; NULL, or a NULL item, keeps its own */
-    int replicas, partitions;              /* 0: as the module says, or else 1 */
-} tir_expand_options;
-
-/* Inlines every call, makes every shape static and leaves only core ops and ENZYME_* ops. A tuple becomes its leaves,
- * a token a tensor<0xi1>, and a quantized tensor its integers. Names and aliases of arguments and results are kept. */
-TIR_INTERNAL tir_function *tir_expand(tir_arena *arena, const tir_function *function,
-                                      const tir_expand_options *options);
-
-/* A core function as functions that XLA accepts once printed, the entry first and named main. Reading them back gives
- * the same core: stop_gradient and custom derivatives survive. */
-typedef struct tir_exported {
-    const tir_function **functions;
-    int count;
-} tir_exported;
-
-TIR_INTERNAL tir_exported tir_export(tir_arena *arena, const tir_function *function);
-
-#endif
-/* ---- src/expand/expander.h ---- */
-/* What the files of this folder share. expand.c walks the source, and hands each op to its row of expansions.def. */
-#ifndef TIR_EXPAND_EXPANDER_H
-#define TIR_EXPAND_EXPANDER_H
-
-
-typedef struct tir_expander {
-    tir_builder b;
-    tir_arena scratch;
-    tir_module *module;
-    const tir_function *source; /* the function being inlined */
-    tir_map *map;               /* from its values to the new function's */
-    tir_port *ports;            /* of the new function's arguments */
-    const void **known;         /* by id, the elements of new values that tir_known has met */
-    int known_size;
-    struct tir_surveyed *surveyed;    /* the sizes of functions */
-    const struct tir_subject *ruling; /* the functions and custom calls whose derivatives are being expanded */
-    int64_t visits;                   /* of source ops */
-    int replicas, partitions;
-    bool many_platforms; /* the entry takes JAX's platform index */
-    bool random;         /* the source has a stablehlo.rng */
-    int draws;           /* how many of those have been expanded */
-    tir_value turn;      /* for them, a u64 that differs in each turn of the enclosing loops */
-} tir_expander;
-
-/* One op being expanded. Its operands are new values of static type; a quantized one is its stored integers. */
-typedef struct tir_site {
-    tir_expander *e;
-    tir_builder *b;
-    const tir_op *op;      /* in the source */
-    const char *name;      /* the op's, or a custom call's target */
-    const tir_attr *attrs; /* the op's, or those that a composite or a custom call wraps */
-    int detail;            /* from the row */
-    tir_values in, out;
-} tir_site;
-
-/* The details of the checks: exact; within 0.0001 or 0.001; within 1 or 3 ULP. An op's attributes override them. */
-enum { TIR_EXPECT_EQUAL, TIR_EXPECT_NEAR, TIR_EXPECT_ROUGHLY, TIR_EXPECT_CLOSE, TIR_EXPECT_THREE_ULP };
-
-typedef void tir_expansion(tir_site *s);
-
-#define TIR_BY_CODE(code, expansion) TIR_INTERNAL tir_expansion tir_expand_##expansion;
-#define TIR_BY_NAME(name, operands, expansion, detail) TIR_INTERNAL tir_expansion tir_expand_##expansion;
-#define TIR_BY_TARGET TIR_BY_NAME
-/* ---- src/expand/expansions.def ---- */
-/* How each op that is not core, or not yet in its core form, is expanded: by tir_expand_EXPANSION.
- * Define TIR_BY_CODE, TIR_BY_NAME and TIR_BY_TARGET before including this file, which undefines them.
- *
- * An operand count of -1 is any number. The expansion finds `detail` in its site. */
-
-/*          op                    expansion */
-TIR_BY_CODE(SELECT,               select)
-TIR_BY_CODE(CLAMP,                clamp)
-TIR_BY_CODE(GATHER,               gather)
-TIR_BY_CODE(SCATTER,              promoting)
-TIR_BY_CODE(REDUCE,               promoting)
-TIR_BY_CODE(REDUCE_WINDOW,        promoting)
-TIR_BY_CODE(SELECT_AND_SCATTER,   promoting)
-TIR_BY_CODE(DOT,                  product)
-TIR_BY_CODE(CONVOLUTION,          product)
-TIR_BY_CODE(WHILE,                while)
-TIR_BY_CODE(CASE,                 case)
-TIR_BY_CODE(CUSTOM_CALL,          custom_call)
-TIR_BY_CODE(ASSERT,               assertion)
-TIR_BY_CODE(CALL,                 call)
-TIR_BY_CODE(COMPOSITE,            composite)
-TIR_BY_CODE(IF,                   case)
-TIR_BY_CODE(BARRIER,              identity)
-TIR_BY_CODE(TUPLE,                tuple)
-TIR_BY_CODE(TUPLE_ELEMENT,        tuple_element)
-TIR_BY_CODE(AFTER_ALL,            token)
-TIR_BY_CODE(CREATE_TOKEN,         token)
-TIR_BY_CODE(ASYNC_START,          async_start)
-TIR_BY_CODE(ASYNC_DONE,           async_done)
-TIR_BY_CODE(DIMENSION_SIZE,       dimension_size)
-TIR_BY_CODE(CHOLESKY,             cholesky)
-TIR_BY_CODE(TRIANGULAR_SOLVE,     triangular_solve)
-TIR_BY_CODE(CONJ,                 conj)
-TIR_BY_CODE(TOP_K,                top_k)
-TIR_BY_CODE(SET_DIMENSION_SIZE,   set_dimension_size)
-TIR_BY_CODE(DYNAMIC_BROADCAST,    dynamic_broadcast)
-TIR_BY_CODE(DYNAMIC_CONV,         dynamic_conv)
-TIR_BY_CODE(DYNAMIC_GATHER,       dynamic_gather)
-TIR_BY_CODE(DYNAMIC_IOTA,         dynamic_iota)
-TIR_BY_CODE(DYNAMIC_PAD,          dynamic_pad)
-TIR_BY_CODE(DYNAMIC_RESHAPE,      dynamic_reshape)
-TIR_BY_CODE(REAL_DYNAMIC_SLICE,   real_dynamic_slice)
-TIR_BY_CODE(MAP,                  map)
-TIR_BY_CODE(BROADCAST_LEADING,    broadcast_leading)
-TIR_BY_CODE(PLAIN_DOT,            plain_dot)
-TIR_BY_CODE(EINSUM,               einsum)
-TIR_BY_CODE(UNARY_EINSUM,         einsum)
-TIR_BY_CODE(INDEX_SELECT,         index_select)
-TIR_BY_CODE(BATCH_NORM_GRAD,      batch_norm_grad)
-TIR_BY_CODE(BATCH_NORM_INFERENCE, batch_norm_inference)
-TIR_BY_CODE(BATCH_NORM_TRAINING,  batch_norm_training)
-TIR_BY_CODE(RNG,                  rng)
-TIR_BY_CODE(RNG_BITS,             rng_bits)
-TIR_BY_CODE(QUANTIZE,             identity)
-TIR_BY_CODE(DEQUANTIZE,           identity)
-TIR_BY_CODE(ALL_GATHER,           all_gather)
-TIR_BY_CODE(ALL_REDUCE,           all_reduce)
-TIR_BY_CODE(ALL_TO_ALL,           all_to_all)
-TIR_BY_CODE(COLLECTIVE_BROADCAST, rooted)
-TIR_BY_CODE(COLLECTIVE_PERMUTE,   collective_permute)
-TIR_BY_CODE(COLLECTIVE_REDUCE,    rooted)
-TIR_BY_CODE(CROSS_REPLICA_SUM,    all_reduce)
-TIR_BY_CODE(REDUCE_SCATTER,       reduce_scatter)
-TIR_BY_CODE(INFEED,               receive)
-TIR_BY_CODE(OUTFEED,              send)
-TIR_BY_CODE(RECV,                 receive)
-TIR_BY_CODE(SEND,                 send)
-TIR_BY_CODE(CHLO_BROADCAST,       chlo_broadcast)
-TIR_BY_CODE(CONSTANT_LIKE,        constant_like)
-TIR_BY_CODE(IS_INF,               is_inf)
-TIR_BY_CODE(IS_NEG_INF,           is_inf)
-TIR_BY_CODE(IS_POS_INF,           is_inf)
-TIR_BY_CODE(ASIN_ACOS_KERNEL,     asin_acos_kernel)
-TIR_BY_CODE(MULHI,                mulhi)
-TIR_BY_CODE(RAGGED_DOT,           ragged_dot)
-TIR_BY_CODE(SCAN,                 scan)
-TIR_BY_CODE(FOREIGN,              foreign)
-
-/*          op or composite                       in  expansion            detail */
-TIR_BY_NAME("tensorir.stop_gradient",             -1, stop_gradient,       0)
-TIR_BY_NAME("enzyme.ignore_derivatives",          -1, stop_gradient,       0)
-TIR_BY_NAME("chlo.top_k",                          1, top_k,               0)
-TIR_BY_NAME("chlo.tan",                            1, as_core,             TIR_OP_TAN)
-TIR_BY_NAME("check.expect_eq",                     2, check,               TIR_EXPECT_EQUAL)
-TIR_BY_NAME("check.expect_eq_const",               1, check,               TIR_EXPECT_EQUAL)
-TIR_BY_NAME("check.expect_almost_eq",              2, check,               TIR_EXPECT_NEAR)
-TIR_BY_NAME("check.expect_almost_eq_const",        1, check,               TIR_EXPECT_NEAR)
-TIR_BY_NAME("check.expect_close",                  2, check,               TIR_EXPECT_CLOSE)
-TIR_BY_NAME("sdy.sharding_constraint",             1, identity,            0)
-TIR_BY_NAME("sdy.reshard",                         1, identity,            0)
-TIR_BY_NAME("sdy.propagation_barrier",             1, identity,            0)
-TIR_BY_NAME("sdy.sharding_group",                  1, nothing,             0)
-TIR_BY_NAME("sdy.manual_computation",             -1, on_one_device,       0)
-TIR_BY_NAME("sdy.named_computation",              -1, on_one_device,       0)
-TIR_BY_NAME("interpreter.run_parallel",           -1, run_parallel,        0)
-TIR_BY_NAME("tensor.cast",                         1, identity,            0)
-TIR_BY_NAME("tensor.dim",                          2, tensor_dim,          0)
-TIR_BY_NAME("tensor.extract",                     -1, tensor_extract,      0)
-TIR_BY_NAME("tensor.from_elements",               -1, from_elements,       0)
-TIR_BY_NAME("shape.shape_of",                      1, shape_of,            0)
-TIR_BY_NAME("shape.const_shape",                   0, const_shape,         0)
-TIR_BY_NAME("shape.broadcast",                     2, broadcast_shapes,    0)
-TIR_BY_NAME("arith.negf",                          1, as_core,             TIR_OP_NEGATE)
-TIR_BY_NAME("arith.select",                        3, select,              TIR_OP_SELECT)
-TIR_BY_NAME("arith.bitcast",                       1, as_core,             TIR_OP_BITCAST)
-TIR_BY_NAME("arith.addf",                          2, as_core,             TIR_OP_ADD)
-TIR_BY_NAME("arith.subf",                          2, as_core,             TIR_OP_SUBTRACT)
-TIR_BY_NAME("arith.mulf",                          2, as_core,             TIR_OP_MULTIPLY)
-TIR_BY_NAME("arith.divf",                          2, as_core,             TIR_OP_DIVIDE)
-TIR_BY_NAME("arith.remf",                          2, as_core,             TIR_OP_REMAINDER)
-TIR_BY_NAME("arith.maximumf",                      2, as_core,             TIR_OP_MAXIMUM)
-TIR_BY_NAME("arith.minimumf",                      2, as_core,             TIR_OP_MINIMUM)
-TIR_BY_NAME("arith.maxf",                          2, as_core,             TIR_OP_MAXIMUM)
-TIR_BY_NAME("arith.minf",                          2, as_core,             TIR_OP_MINIMUM)
-TIR_BY_NAME("arith.andi",                          2, as_core,             TIR_OP_AND)
-TIR_BY_NAME("arith.ori",                           2, as_core,             TIR_OP_OR)
-TIR_BY_NAME("arith.xori",                          2, as_core,             TIR_OP_XOR)
-TIR_BY_NAME("arith.shli",                          2, as_core,             TIR_OP_SHIFT_LEFT)
-TIR_BY_NAME("arith.shrsi",                         2, as_core,             TIR_OP_SHIFT_ARITHMETIC)
-TIR_BY_NAME("arith.shrui",                         2, as_core,             TIR_OP_SHIFT_LOGICAL)
-TIR_BY_NAME("arith.addi",                          2, arith_signed,        TIR_OP_ADD)
-TIR_BY_NAME("arith.subi",                          2, arith_signed,        TIR_OP_SUBTRACT)
-TIR_BY_NAME("arith.muli",                          2, arith_signed,        TIR_OP_MULTIPLY)
-TIR_BY_NAME("arith.divsi",                         2, arith_signed,        TIR_OP_DIVIDE)
-TIR_BY_NAME("arith.remsi",                         2, arith_signed,        TIR_OP_REMAINDER)
-TIR_BY_NAME("arith.maxsi",                         2, arith_signed,        TIR_OP_MAXIMUM)
-TIR_BY_NAME("arith.minsi",                         2, arith_signed,        TIR_OP_MINIMUM)
-TIR_BY_NAME("arith.divui",                         2, arith_unsigned,      TIR_OP_DIVIDE)
-TIR_BY_NAME("arith.remui",                         2, arith_unsigned,      TIR_OP_REMAINDER)
-TIR_BY_NAME("arith.maxui",                         2, arith_unsigned,      TIR_OP_MAXIMUM)
-TIR_BY_NAME("arith.minui",                         2, arith_unsigned,      TIR_OP_MINIMUM)
-TIR_BY_NAME("arith.maxnumf",                       2, arith_number,        TIR_OP_MAXIMUM)
-TIR_BY_NAME("arith.minnumf",                       2, arith_number,        TIR_OP_MINIMUM)
-TIR_BY_NAME("arith.floordivsi",                    2, arith_quotient,      TIR_OP_FLOOR)
-TIR_BY_NAME("arith.ceildivsi",                     2, arith_quotient,      TIR_OP_CEIL)
-TIR_BY_NAME("arith.ceildivui",                     2, arith_ceiling,       0)
-TIR_BY_NAME("arith.extsi",                         1, arith_signed,        TIR_OP_CONVERT)
-TIR_BY_NAME("arith.trunci",                        1, arith_signed,        TIR_OP_CONVERT)
-TIR_BY_NAME("arith.sitofp",                        1, arith_signed,        TIR_OP_CONVERT)
-TIR_BY_NAME("arith.fptosi",                        1, arith_signed,        TIR_OP_CONVERT)
-TIR_BY_NAME("arith.index_cast",                    1, arith_signed,        TIR_OP_CONVERT)
-TIR_BY_NAME("arith.extui",                         1, arith_unsigned,      TIR_OP_CONVERT)
-TIR_BY_NAME("arith.uitofp",                        1, arith_unsigned,      TIR_OP_CONVERT)
-TIR_BY_NAME("arith.fptoui",                        1, arith_unsigned,      TIR_OP_CONVERT)
-TIR_BY_NAME("arith.index_castui",                  1, arith_unsigned,      TIR_OP_CONVERT)
-TIR_BY_NAME("arith.extf",                          1, as_core,             TIR_OP_CONVERT)
-TIR_BY_NAME("arith.truncf",                        1, as_core,             TIR_OP_CONVERT)
-TIR_BY_NAME("arith.cmpi",                          2, arith_cmpi,          0)
-TIR_BY_NAME("arith.cmpf",                          2, arith_cmpf,          0)
-TIR_BY_NAME("enzymexla.math.gelu",                 1, gelu,                0)
-TIR_BY_NAME("enzymexla.math.lgamma",               1, as_core,             TIR_OP_LGAMMA)
-TIR_BY_NAME("enzymexla.math.tgamma",               1, tgamma,              0)
-TIR_BY_NAME("enzymexla.math.cosc",                 1, cosc,                0)
-TIR_BY_NAME("enzymexla.math.fmuladd",              3, fmuladd,             0)
-TIR_BY_NAME("enzymexla.rotate",                    1, stencil,             'r')
-TIR_BY_NAME("enzymexla.wrap",                      1, stencil,             'w')
-TIR_BY_NAME("enzymexla.extend",                    1, stencil,             'e')
-TIR_BY_NAME("enzymexla.linalg.lu",                 1, lu,                  1)
-TIR_BY_NAME("enzymexla.linalg.qr",                 1, qr,                  0)
-TIR_BY_NAME("enzymexla.linalg.svd",                1, svd,                 0)
-TIR_BY_NAME("enzymexla.linalg.tridiagonal_solve",  4, tridiagonal_solve,   0)
-TIR_BY_NAME("enzymexla.lapack.getrf",              1, lu,                  1)
-TIR_BY_NAME("enzymexla.lapack.getri",              2, getri,               0)
-TIR_BY_NAME("enzymexla.lapack.potrf",              1, potrf,               0)
-TIR_BY_NAME("enzymexla.lapack.geqrf",              1, geqrf,               0)
-TIR_BY_NAME("enzymexla.lapack.geqrt",              1, geqrt,               0)
-TIR_BY_NAME("enzymexla.lapack.orgqr",              2, orgqr,               0)
-TIR_BY_NAME("enzymexla.lapack.ormqr",              3, ormqr,               0)
-TIR_BY_NAME("enzymexla.lapack.gemqrt",             3, gemqrt,              0)
-TIR_BY_NAME("enzymexla.lapack.gesdd",              1, svd,                 0)
-TIR_BY_NAME("enzymexla.lapack.gesvd",              1, svd,                 0)
-TIR_BY_NAME("enzymexla.lapack.gesvj",              1, svd,                 0)
-TIR_BY_NAME("enzymexla.blas.gemm",                 5, gemm,                0)
-TIR_BY_NAME("enzymexla.blas.symm",                 5, symm,                0)
-TIR_BY_NAME("enzymexla.blas.syrk",                 4, syrk,                0)
-TIR_BY_NAME("enzymexla.blas.trmm",                 3, trmm,                0)
-TIR_BY_NAME("enzymexla.blas.trsm",                 3, trsm,                0)
-TIR_BY_NAME("enzymexla.jit_call",                 -1, compiled_routine,    0)
-
-/*            custom call                                 in  expansion            detail */
-TIR_BY_TARGET("check.expect_eq",                           2, check,               TIR_EXPECT_EQUAL)
-TIR_BY_TARGET("check.expect_almost_eq",                    2, check,               TIR_EXPECT_ROUGHLY)
-TIR_BY_TARGET("check.expect_close",                        2, check,               TIR_EXPECT_THREE_ULP)
-TIR_BY_TARGET("check.eq",                                  2, check,               TIR_EXPECT_NEAR)
-TIR_BY_TARGET("shape_assertion",                          -1, assertion,           0)
-TIR_BY_TARGET("Sharding",                                  1, identity,            0)
-TIR_BY_TARGET("mhlo.topk",                                 1, top_k,               0)
-TIR_BY_TARGET("mhlo.tan",                                  1, as_core,             TIR_OP_TAN)
-TIR_BY_TARGET("enzymexla_compile_cpu",                    -1, compiled_routine,    0)
-TIR_BY_TARGET("enzymexla_compile_cpu_with_error",         -1, compiled_routine,    0)
-TIR_BY_TARGET("tensorir.check",                            2, as_core,             TIR_OP_CHECK)
-TIR_BY_TARGET("tensorir.exchange",                         2, as_core,             TIR_OP_EXCHANGE)
-TIR_BY_TARGET("tensorir.send",                            -1, as_core,             TIR_OP_HOST_SEND)
-TIR_BY_TARGET("tensorir.receive",                          0, as_core,             TIR_OP_HOST_RECEIVE)
-TIR_BY_TARGET("LayoutConstraint",                          1, identity,            0)
-TIR_BY_TARGET("annotate_device_placement",                 1, identity,            0)
-TIR_BY_TARGET("SPMDFullToShardShape",                      1, on_one_device,       0)
-TIR_BY_TARGET("SPMDShardToFullShape",                      1, on_one_device,       0)
-TIR_BY_TARGET("ApproxTopK",                                4, approx_top_k,        0)
-TIR_BY_TARGET("stablehlo.dynamic_approx_top_k",            5, approx_top_k,        0)
-TIR_BY_TARGET("stablehlo.dynamic_top_k",                   2, dynamic_top_k,       0)
-TIR_BY_TARGET("stablehlo.dynamic_reduce_window",          -1, dynamic_window,      0)
-TIR_BY_TARGET("stablehlo.dynamic_rng_bit_generator",       2, rng_bits,            0)
-TIR_BY_TARGET("LuDecomposition",                           1, lu,                  0)
-TIR_BY_TARGET("Qr",                                        1, geqrf,               0)
-TIR_BY_TARGET("ProductOfElementaryHouseholderReflectors",  2, orgqr,               0)
-TIR_BY_TARGET("Eigh",                                      1, eigh,                0)
-TIR_BY_TARGET("lapack_sormqr_ffi",                         3, ormqr,               0)
-TIR_BY_TARGET("lapack_dormqr_ffi",                         3, ormqr,               0)
-TIR_BY_TARGET("lapack_cunmqr_ffi",                         3, ormqr,               0)
-TIR_BY_TARGET("lapack_zunmqr_ffi",                         3, ormqr,               0)
-
-#undef TIR_BY_CODE
-#undef TIR_BY_NAME
-#undef TIR_BY_TARGET
-
-/* ---- expand.c ---- */
-
-/* Appends the next result. */
-TIR_INTERNAL void tir_yield(tir_site *s, tir_value x);
-/* Both fail at the op, its name before the message, and return false. */
-TIR_INTERNAL bool tir_site_invalid(const tir_site *s, const char *format, ...) TIR_PRINTF(2, 3);
-TIR_INTERNAL bool tir_site_unsupported(const tir_site *s, const char *format, ...) TIR_PRINTF(2, 3);
-
-/* The type that the source gives result `i`; the placeholder if there is none. */
-TIR_INTERNAL const tir_type *tir_declared(const tir_site *s, int i);
-/* Yields zeros for the next result, if the source declares one. */
-TIR_INTERNAL void tir_yield_zeros(tir_site *s);
-/* Gives the site a copy of its op that declares other result types. */
-TIR_INTERNAL void tir_redeclare(tir_site *s, tir_types types);
-/* Whether a new value may stand for one of a source type. */
-TIR_INTERNAL bool tir_fits(tir_value x, const tir_type *declared);
-
-/* Expands a source block into the current one, or into a new region with arguments of its own. */
-TIR_INTERNAL tir_values tir_expand_block(tir_expander *e, const tir_block *block, tir_values arguments);
-TIR_INTERNAL tir_block *tir_expand_region(tir_expander *e, const tir_block *block);
-
-/* Expands the site by the row of its opcode, or else as the core op that it is. */
-TIR_INTERNAL void tir_expand_site(tir_site *s);
-/* Expands the site by the row of that op name or custom-call target. False if there is none. */
-TIR_INTERNAL bool tir_expand_named(tir_site *s, const char *name, bool target);
-
-/* ---- core.c ---- */
-
-/* Emits the site's operands, attributes and regions as the core op `code`, whatever their shapes have become. */
-TIR_INTERNAL void tir_yield_core(tir_site *s, tir_opcode code);
-
-/* ---- tuples.c: a tuple or a future is held as a bundle, a value that is in no function ---- */
-
-TIR_INTERNAL tir_value tir_bundle(tir_expander *e, tir_values members);
-static inline bool tir_is_bundle(tir_value x) { return x->type->kind == TIR_TYPE_TUPLE; }
-TIR_INTERNAL tir_values tir_leaves(tir_expander *e, tir_values values);
-/* The tensors that stand for source values. Their shapes may be dynamic. */
-TIR_INTERNAL tir_types tir_leaf_types(tir_expander *e, tir_values sources);
-/* Groups leaves as the types of source values do. */
-TIR_INTERNAL tir_values tir_regroup(tir_expander *e, tir_values sources, tir_values leaves);
-TIR_INTERNAL tir_value tir_new_token(tir_builder *b);
-
-/* ---- calls.c ---- */
-
-/* Refuses recursion, and a call tree past TIR_MAX_OPS, in time linear in the text. */
-TIR_INTERNAL bool tir_survey_calls(tir_expander *e, const tir_function *function);
-/* Expands the function that the symbol names, which may be NULL. */
-TIR_INTERNAL tir_values tir_inline_call(tir_site *s, const tir_attr *symbol, tir_values arguments);
-TIR_INTERNAL tir_values tir_inline_function(tir_expander *e, const tir_function *function, tir_values arguments);
-/* Yields a custom call as it stands, for the host to run. */
-TIR_INTERNAL void tir_yield_host_call(tir_site *s);
-/* The first of `called_computations`, or NULL. */
-TIR_INTERNAL const tir_attr *tir_called_computation(const tir_attr *attrs);
-/* The entries of a dictionary attribute. */
-TIR_INTERNAL const tir_attr *tir_attr_entries(const tir_attr *list, const char *name);
-
-/* ---- derivatives.c ---- */
-
-/* As tir_inline_function and tir_yield_host_call, but inside a WITH_DERIVATIVE if the subject names its derivatives. */
-TIR_INTERNAL tir_values tir_inline_with_rules(tir_expander *e, const tir_function *function, tir_values arguments);
-TIR_INTERNAL void tir_yield_call_with_rules(tir_site *s);
-
-/* ---- quantize.c ---- */
-
-/* Expands an op that computes on quantized values as the same op on real ones; false for any other op. */
-TIR_INTERNAL bool tir_expand_quantized(tir_site *s);
-/* What stands for a source value of type `to`, given what stands for the same numbers in `from`. */
-TIR_INTERNAL tir_value tir_requantize(tir_builder *b, tir_value x, const tir_type *from, const tir_type *to);
-
-/* ---- random.c ---- */
-
-/* A u64 scalar that no other place in the program, nor another turn of an enclosing loop, gets. */
-TIR_INTERNAL tir_value tir_fresh_seed(tir_expander *e);
-
-/* ---- shapes.c ---- */
-
-/* The elements of a small value that depends on constants only; or else NULL. */
-TIR_INTERNAL const void *tir_known(tir_expander *e, tir_value x);
-/* The integers of a scalar or a vector that a shape depends on. Fails unless they are known. */
-TIR_INTERNAL tir_dims tir_known_dims(tir_site *s, tir_value x);
-TIR_INTERNAL tir_dims tir_known_shape(tir_site *s, tir_value x); /* and none is negative */
-
-/* The same for the first result's shape, which may be data if the declared type is static. */
-TIR_INTERNAL tir_dims tir_result_shape_from(tir_site *s, tir_value shape);
-/* `in` is the predicate, and then the integers that the message shows. */
-TIR_INTERNAL void tir_emit_assertion(tir_builder *b, tir_values in, const char *message);
-/* A custom call with symbolic shapes ends with those of its results. This moves them to its declared types. */
-TIR_INTERNAL void tir_take_shape_operands(tir_site *s);
-
-/* ---- linalg.c ---- */
-
-/* Handles a call of lapack_?NAME_ffi, or returns false. */
-TIR_INTERNAL bool tir_expand_lapack(tir_site *s);
-TIR_INTERNAL char tir_lapack_letter(tir_dtype dtype); /* s, d, c or z */
-/* The call that JAX makes for a core op. */
-TIR_INTERNAL const char *tir_lapack_target(tir_arena *arena, const tir_op *op);
-
-/* One routine with LAPACK's letters, 0 for those that it has no use for. Narrow floats are widened to f32. */
-TIR_INTERNAL tir_values tir_factorize(tir_builder *b, tir_routine routine, tir_values in, char uplo, char mode);
-TIR_INTERNAL tir_value tir_solve_widened(tir_builder *b, tir_value a, tir_value rhs, char side, char uplo, char trans,
-                                         char diag);
-TIR_INTERNAL tir_value tir_nan_unless_solved(tir_builder *b, tir_value x, tir_value info);
-/* Yields x in the element type that the site declares next. */
-TIR_INTERNAL void tir_yield_converted(tir_site *s, tir_value x);
-/* Where a matrix's row stands in that relation to its column; and the matrix with zeros elsewhere. */
-TIR_INTERNAL tir_value tir_triangle_mask(tir_builder *b, tir_value a, tir_direction direction);
-TIR_INTERNAL tir_value tir_keep_triangle(tir_builder *b, tir_value a, tir_direction direction);
-TIR_INTERNAL tir_value tir_with_unit_diagonal(tir_builder *b, tir_value a);
-/* op(a), where `trans` is N, T or C. */
-TIR_INTERNAL tir_value tir_apply_transpose(tir_builder *b, tir_value a, char trans);
-/* Fails unless the operands whose bits are set in `which` are matrices of floats or complex numbers. */
-TIR_INTERNAL bool tir_require_matrices(tir_site *s, unsigned which);
-/* An attribute of enzymexla as LAPACK's letter: L or R; U, L or F; N, T or C. */
-TIR_INTERNAL char tir_blas_letter(const tir_site *s, const char *name, char fallback);
-
-/* ---- arith.c ---- */
-
-/* The narrowest integer type of that sign with as many bits as `dtype`. */
-TIR_INTERNAL tir_dtype tir_integer_like(tir_dtype dtype, bool is_signed);
-
-/* ---- blas.c ---- */
-
-/* alpha op(a) op(a)^T + beta c */
-TIR_INTERNAL tir_value tir_rank_update(tir_builder *b, tir_value alpha, tir_value a, char trans, tir_value beta,
-                                       tir_value c);
-
-/* ---- formulas.c ---- */
-
-/* Applies a new region of scalars, which no op holds, to each element of tensors of one shape. */
-TIR_INTERNAL tir_value tir_apply_to_elements(tir_builder *b, const tir_block *region, tir_values xs);
-/* A dot whose operands, if their element types differ, meet in the result's. */
-TIR_INTERNAL tir_value tir_mixed_dot(tir_builder *b, tir_value x, tir_value y, const tir_dot_dims *dims,
-                                     tir_dtype result);
-/* A custom call's computation as a region that takes scalars of the element types of `models`. */
-TIR_INTERNAL tir_block *tir_computation_region(tir_site *s, tir_values models);
-
-#endif
-/* ---- src/transform/batch.h ---- */
-/* Batching rules. A batched value's image has the lanes along a new first axis; any other value's is a plain copy. */
-#ifndef TIR_TRANSFORM_BATCH_H
-#define TIR_TRANSFORM_BATCH_H
-
-/* ---- src/transform/transformer.h ---- */
-/* What batching, forward mode and reverse mode share while they build one function from another.
- *
- * A transform reads source blocks and gives each of their values an image in the new function. A source is a block
- * of the old function, or a draft: a region of the new one that no op owns. Values that a draft captures are their
- * own images. So the transforms compose on drafts: reverse mode drafts an op's JVP and then reverses the draft. */
-#ifndef TIR_TRANSFORM_TRANSFORMER_H
-#define TIR_TRANSFORM_TRANSFORMER_H
-
-/* ---- src/transform/transform.h ---- */
-/* Batching and differentiation of whole functions. Each call gives NULL on failure, or if `function` is NULL. */
-#ifndef TIR_TRANSFORM_TRANSFORM_H
-#define TIR_TRANSFORM_TRANSFORM_H
-
-
-/* Any function as a simplified core function: expands it, and resolves Enzyme's ops, callee first. */
-TIR_INTERNAL tir_function *tir_lower(tir_arena *arena, const tir_function *function, const tir_expand_options *options,
-                                     unsigned simplify_flags);
-
-/* What to differentiate, and by which conventions. */
-typedef struct tir_derivation {
-    const int *wrt; /* distinct arguments */
-    int wrt_count;
-    const bool *seeded; /* for each result, whether it has a tangent or a cotangent */
-    int64_t tape_bytes; /* for each loop; 0 is the default */
-    bool enzyme;        /* Enzyme's choices at ties and kinks, and not JAX's */
-    bool strong_zero;   /* a zero derivative stays zero against infinity and NaN */
-} tir_derivation;
-
-#ifndef TIR_NO_TRANSFORMS
-
-/* The rest take core functions, which give better results if simplified, and give core functions to simplify. */
-
-/* `axes` has each argument's batch axis, or TIR_UNBATCHED; NULL is 0 for all. The first `shared` results are known
- * to be alike in every lane, and gain no axis. */
-TIR_INTERNAL tir_function *tir_batch_function(tir_arena *arena, const tir_function *function, int64_t size,
-                                              const int *axes, int shared);
-
-/* Forward: (arguments, tangents of wrt) -> (results, tangents of the seeded results).
- * Reverse: (arguments, cotangents of the seeded results) -> (results, cotangents of wrt). */
-TIR_INTERNAL tir_function *tir_differentiate(tir_arena *arena, const tir_function *function, const tir_derivation *how,
-                                             bool reverse);
-
-/* The same with `width` derivatives at once, along a new first axis of each tangent and cotangent. */
-TIR_INTERNAL tir_function *tir_differentiate_wide(tir_arena *arena, const tir_function *function,
-                                                  const tir_derivation *how, bool reverse, int64_t width);
-
-/* (arguments) -> (results, gradients), where only the first result, a real scalar, is seeded. */
-TIR_INTERNAL tir_function *tir_gradient_function(tir_arena *arena, const tir_function *function,
-                                                 const tir_derivation *how);
-
-/* (arguments) -> (results, a Jacobian for each seeded result and each of wrt), all of them real. */
-TIR_INTERNAL tir_function *tir_jacobian_function(tir_arena *arena, const tir_function *function,
-                                                 const tir_derivation *how, tir_mode mode);
-
-#endif
-#endif
-
-#ifndef TIR_NO_TRANSFORMS
-
-/* What is known of a value. The first two spread along the flow of data, and the next two against it. */
-enum {
-    TIR_FLOW_BATCHED = 1, /* differs between lanes */
-    TIR_FLOW_VARIED = 2,  /* has a derivative by some argument */
-    TIR_FLOW_USEFUL = 4,  /* some seeded result has a derivative by it */
-    TIR_FLOW_NEEDED = 8,  /* the reverse of a loop or a branch reads it */
-    TIR_FLOW_REBUILT = 16 /* and computes it again instead of storing it */
-};
-
-typedef struct tir_note {
-    unsigned flags;
-    tir_value derivative;           /* its tangent, or the sum of its cotangents so far; NULL is zero */
-    struct tir_flow_edge *edges[2]; /* to its users, and to its operands */
-    struct tir_note *pending;       /* the next on the work list */
-    const void *record; /* on the first result of a loop or a case: what its forward sweep left for the backward one */
-} tir_note;
-
-typedef struct tir_transformer {
-    tir_builder builder;
-    tir_map images;
-    tir_note **notes; /* by value id */
-    int note_count;
-    tir_note spare; /* stands in after a failure */
-
-    tir_derivation how;
-    bool first_wins;  /* maximum and minimum give a tie to their first operand */
-    bool linearizing; /* the JVP being built is to be reversed */
-    bool replaying;   /* the ops being copied have run before, so their effects are left out */
-
-    int64_t lanes;
-    tir_value live; /* which lanes take the batched branch or turn being built, or NULL outside one */
-} tir_transformer;
-
-/* ---- transformer.c ---- */
-
-TIR_INTERNAL void tir_begin_transform(tir_transformer *t, tir_arena *arena, const tir_function *source);
-TIR_INTERNAL tir_function *tir_end_transform(tir_transformer *t, tir_values results);
-
-TIR_INTERNAL tir_note *tir_note_of(tir_transformer *t, tir_value x);
-TIR_INTERNAL bool tir_has_flags(const tir_transformer *t, tir_value x, unsigned flags);
-TIR_INTERNAL bool tir_any_has_flags(const tir_transformer *t, tir_values list, unsigned flags);
-
-#define TIR_FLOW_ACTIVE (TIR_FLOW_VARIED | TIR_FLOW_USEFUL)
-static inline bool tir_is_active(const tir_transformer *t, tir_value x) { return tir_has_flags(t, x, TIR_FLOW_ACTIVE); }
-static inline bool tir_is_inexact(tir_value x) { return tir_is(tir_dtype_of(x), TIR_KIND_INEXACT); }
-
-TIR_INTERNAL tir_value tir_image(const tir_transformer *t, tir_value x);
-TIR_INTERNAL tir_values tir_images(tir_transformer *t, tir_values list);
-TIR_INTERNAL void tir_set_images(tir_transformer *t, tir_values list, tir_values images);
-
-/* Copies an op, a block into the current one, and a block as a region. They honour `replaying`. */
-TIR_INTERNAL void tir_copy_primal(tir_transformer *t, const tir_op *op);
-TIR_INTERNAL tir_values tir_inline_primal(tir_transformer *t, const tir_block *block, tir_values arguments);
-TIR_INTERNAL tir_block *tir_primal_region(tir_transformer *t, const tir_block *block);
-
-/* `op` again with other operands and attributes, whose result types its rule infers. Regions are copied. */
-TIR_INTERNAL tir_values tir_reemit(tir_transformer *t, const tir_op *op, tir_values in, const tir_attr *attrs);
-
-TIR_INTERNAL tir_values tir_joined(tir_builder *b, tir_values first, tir_values second);
-TIR_INTERNAL tir_values tir_operands_and_captures(tir_builder *b, const tir_op *op);
-
-/* A derivative with NULL spelled out as zeros of the type of `like`. */
-TIR_INTERNAL tir_value tir_spelled_out(tir_builder *b, tir_value derivative, tir_value like);
-/* Zeros with `rows` before the axes of `like`. */
-TIR_INTERNAL tir_value tir_zero_rows(tir_builder *b, int64_t rows, tir_value like);
-/* The size of an axis, counted from the end if negative; 1 for an axis that a placeholder lacks. */
-TIR_INTERNAL int64_t tir_axis_size(tir_value x, int axis);
-TIR_INTERNAL tir_value tir_as_vector(tir_builder *b, tir_value x);
-/* Sums narrow floats in f32: in bf16, a sum of ones stops at 256. */
-TIR_INTERNAL tir_value tir_precise_sum(tir_builder *b, tir_value x, const tir_dims *axes);
-TIR_INTERNAL tir_value tir_index_constant(tir_builder *b, int64_t value); /* an i64 scalar */
-
-/* Copies the body of another function into the current block. */
-TIR_INTERNAL tir_values tir_splice_function(tir_builder *b, const tir_function *function, tir_values arguments);
-
-/* ---- flow.c ---- */
-
-/* Forgets the flags of a block's values, and links each to those that it depends on: in any way, or else only
- * those by which it has a derivative. */
-TIR_INTERNAL void tir_trace_flow(tir_transformer *t, const tir_block *block, bool derivatives_only);
-TIR_INTERNAL void tir_link_flow(tir_transformer *t, tir_value from, tir_value to);
-/* Sets one flag on the values, and on all that it spreads to. */
-TIR_INTERNAL void tir_spread_flag(tir_transformer *t, tir_values from, unsigned flag);
-/* Finds the values that are active: varied by `sources`, and useful to `sinks`. */
-TIR_INTERNAL void tir_find_activity(tir_transformer *t, const tir_block *block, tir_values sources, tir_values sinks);
-
-/* ---- batch.c ---- */
-
-/* Applies a reducer, a region of scalars, at each index of tensors that have one shape. */
-TIR_INTERNAL tir_values tir_apply_reducer(tir_transformer *t, const tir_block *region, tir_values xs, tir_values ys);
-
-/* ---- indexing.c ---- */
-
-/* Takes `groups` as the slower part of axis `from`, to a new first axis; and the inverse, into axis `to`. */
-TIR_INTERNAL tir_value tir_split_groups(tir_builder *b, tir_value x, int from, int64_t groups);
-TIR_INTERNAL tir_value tir_merge_groups(tir_builder *b, tir_value x, int to);
-
-/* result[i..., j, k...] = x[i..., indices[i..., j], k...] */
-TIR_INTERNAL tir_value tir_take_rows(tir_builder *b, tir_value x, tir_value indices);
-
-/* The indices moved as a gather moves them, so that each window lies inside `x`. */
-TIR_INTERNAL tir_value tir_clamp_indices(tir_builder *b, tir_value x, tir_value indices, const tir_indexing *indexing);
-
-/* For each update of a scatter, the element of `x` that it lands on, or `outside` if it lands on none. */
-TIR_INTERNAL tir_value tir_under_updates(tir_transformer *t, const tir_op *scatter, tir_value x, double outside);
-
-/* A scatter that combines with `code`, or with TIR_OP_END replaces. `unique` promises that no updates meet. */
-TIR_INTERNAL tir_value tir_scatter_with(tir_builder *b, tir_opcode code, tir_value x, tir_value indices,
-                                        tir_value updates, const tir_indexing *indexing, bool unique);
-TIR_INTERNAL void tir_promise_unique(tir_builder *b); /* of the scatter just emitted */
-TIR_INTERNAL bool tir_has_unique_indices(const tir_op *scatter);
-
-/* The number of each element of `like`, in row-major order, as i64. */
-TIR_INTERNAL tir_value tir_element_numbers(tir_builder *b, tir_value like);
-
-#endif
-#endif
-
-#ifndef TIR_NO_TRANSFORMS
-
-/* Gives the images of the results of an op that has a batched operand. */
-typedef tir_values tir_batching_rule(tir_transformer *t, const tir_op *op);
-
-#define TIR_CORE(id, name, in, out, regions, kinds, trait, type, jvp, batch)                                           \
-    TIR_INTERNAL tir_batching_rule tir_batch_##batch;
-#define TIR_SURFACE(...)
-/* ---- src/ir/ops.def ---- */
-/* Every op, described once. Define TIR_CORE and TIR_SURFACE before including this file, which undefines them.
- *
- * Core ops are those that remain after expansion; surface ops become core ops. A count of N is any number. "Elements"
- * are the kinds that the first operand may have. A MAP op is elementwise, and an EFFECT op is never dropped or moved. */
-
-/*       enum                name in MLIR                        in  out  {}  elements       trait   type rule           JVP rule            batching rule */
-/* Values from nothing. */
-TIR_CORE(CONSTANT,           "stablehlo.constant",               0,  1,   0,  ANY,           PURE,   constant,           none,               none)
-TIR_CORE(IOTA,               "stablehlo.iota",                   0,  1,   0,  NUMBER,        PURE,   iota,               none,               none)
-/* Elementwise, of one operand. */
-TIR_CORE(ABS,                "stablehlo.abs",                    1,  1,   0,  SIGNED_NUMBER, MAP,    abs,                abs,                map)
-TIR_CORE(NEGATE,             "stablehlo.negate",                 1,  1,   0,  NUMBER,        MAP,    same,               linear,             map)
-TIR_CORE(SIGN,               "stablehlo.sign",                   1,  1,   0,  SIGNED_NUMBER, MAP,    same,               sign,               map)
-TIR_CORE(NOT,                "stablehlo.not",                    1,  1,   0,  BITS,          MAP,    same,               none,               map)
-TIR_CORE(POPCNT,             "stablehlo.popcnt",                 1,  1,   0,  INTEGER,       MAP,    same,               none,               map)
-TIR_CORE(CLZ,                "stablehlo.count_leading_zeros",    1,  1,   0,  INTEGER,       MAP,    same,               none,               map)
-TIR_CORE(FLOOR,              "stablehlo.floor",                  1,  1,   0,  FLOAT,         MAP,    same,               none,               map)
-TIR_CORE(CEIL,               "stablehlo.ceil",                   1,  1,   0,  FLOAT,         MAP,    same,               none,               map)
-TIR_CORE(ROUND_AWAY,         "stablehlo.round_nearest_afz",      1,  1,   0,  FLOAT,         MAP,    same,               none,               map)
-TIR_CORE(ROUND_EVEN,         "stablehlo.round_nearest_even",     1,  1,   0,  FLOAT,         MAP,    same,               none,               map)
-TIR_CORE(IS_FINITE,          "stablehlo.is_finite",              1,  1,   0,  FLOAT,         MAP,    predicate,          none,               map)
-TIR_CORE(SQRT,               "stablehlo.sqrt",                   1,  1,   0,  INEXACT,       MAP,    same,               sqrt,               map)
-TIR_CORE(RSQRT,              "stablehlo.rsqrt",                  1,  1,   0,  INEXACT,       MAP,    same,               rsqrt,              map)
-TIR_CORE(CBRT,               "stablehlo.cbrt",                   1,  1,   0,  INEXACT,       MAP,    same,               cbrt,               map)
-TIR_CORE(EXP,                "stablehlo.exponential",            1,  1,   0,  INEXACT,       MAP,    same,               exp,                map)
-TIR_CORE(EXPM1,              "stablehlo.exponential_minus_one",  1,  1,   0,  INEXACT,       MAP,    same,               expm1,              map)
-TIR_CORE(LOG,                "stablehlo.log",                    1,  1,   0,  INEXACT,       MAP,    same,               log,                map)
-TIR_CORE(LOG1P,              "stablehlo.log_plus_one",           1,  1,   0,  INEXACT,       MAP,    same,               log1p,              map)
-TIR_CORE(LOGISTIC,           "stablehlo.logistic",               1,  1,   0,  INEXACT,       MAP,    same,               logistic,           map)
-TIR_CORE(SIN,                "stablehlo.sine",                   1,  1,   0,  INEXACT,       MAP,    same,               sin,                map)
-TIR_CORE(COS,                "stablehlo.cosine",                 1,  1,   0,  INEXACT,       MAP,    same,               cos,                map)
-TIR_CORE(TAN,                "stablehlo.tan",                    1,  1,   0,  INEXACT,       MAP,    same,               tan,                map)
-TIR_CORE(TANH,               "stablehlo.tanh",                   1,  1,   0,  INEXACT,       MAP,    same,               tanh,               map)
-TIR_CORE(ASIN,               "chlo.asin",                        1,  1,   0,  INEXACT,       MAP,    same,               asin,               map)
-TIR_CORE(ACOS,               "chlo.acos",                        1,  1,   0,  INEXACT,       MAP,    same,               acos,               map)
-TIR_CORE(ATAN,               "chlo.atan",                        1,  1,   0,  INEXACT,       MAP,    same,               atan,               map)
-TIR_CORE(SINH,               "chlo.sinh",                        1,  1,   0,  INEXACT,       MAP,    same,               sinh,               map)
-TIR_CORE(COSH,               "chlo.cosh",                        1,  1,   0,  INEXACT,       MAP,    same,               cosh,               map)
-TIR_CORE(ASINH,              "chlo.asinh",                       1,  1,   0,  INEXACT,       MAP,    same,               asinh,              map)
-TIR_CORE(ACOSH,              "chlo.acosh",                       1,  1,   0,  INEXACT,       MAP,    same,               acosh,              map)
-TIR_CORE(ATANH,              "chlo.atanh",                       1,  1,   0,  INEXACT,       MAP,    same,               atanh,              map)
-TIR_CORE(SQUARE,             "chlo.square",                      1,  1,   0,  NUMBER,        MAP,    same,               square,             map)
-TIR_CORE(ERF,                "chlo.erf",                         1,  1,   0,  FLOAT,         MAP,    same,               erf,                map)
-TIR_CORE(ERFC,               "chlo.erfc",                        1,  1,   0,  FLOAT,         MAP,    same,               erfc,               map)
-TIR_CORE(ERF_INV,            "chlo.erf_inv",                     1,  1,   0,  FLOAT,         MAP,    same,               erf_inv,            map)
-TIR_CORE(LGAMMA,             "chlo.lgamma",                      1,  1,   0,  FLOAT,         MAP,    same,               lgamma,             map)
-TIR_CORE(DIGAMMA,            "chlo.digamma",                     1,  1,   0,  FLOAT,         MAP,    same,               digamma,            map)
-TIR_CORE(BESSEL_I1E,         "chlo.bessel_i1e",                  1,  1,   0,  FLOAT,         MAP,    same,               bessel_i1e,         map)
-TIR_CORE(BESSEL_I0E,         "tensorir.bessel_i0e",              1,  1,   0,  FLOAT,         MAP,    same,               bessel_i0e,         map)
-TIR_CORE(RELU,               "enzymexla.math.relu",              1,  1,   0,  FLOAT,         MAP,    same,               relu,               map)
-TIR_CORE(SOFTPLUS,           "enzymexla.math.softplus",          1,  1,   0,  FLOAT,         MAP,    same,               softplus,           map)
-TIR_CORE(SINC,               "enzymexla.math.sinc",              1,  1,   0,  FLOAT,         MAP,    same,               sinc,               map)
-TIR_CORE(REAL,               "stablehlo.real",                   1,  1,   0,  INEXACT,       MAP,    part,               linear,             map)
-TIR_CORE(IMAG,               "stablehlo.imag",                   1,  1,   0,  INEXACT,       MAP,    part,               linear,             map)
-TIR_CORE(CONVERT,            "stablehlo.convert",                1,  1,   0,  ANY,           MAP,    convert,            convert,            map)
-TIR_CORE(REDUCE_PRECISION,   "stablehlo.reduce_precision",       1,  1,   0,  FLOAT,         MAP,    reduce_precision,   linear,             map)
-TIR_CORE(STOP_GRADIENT,      "tensorir.stop_gradient",           1,  1,   0,  ANY,           MAP,    same,               none,               map)
-/* Elementwise, of several. A scalar predicate or bound is broadcast on the way to the core. */
-TIR_CORE(ADD,                "stablehlo.add",                    2,  1,   0,  ANY,           MAP,    same,               add,                map)
-TIR_CORE(SUBTRACT,           "stablehlo.subtract",               2,  1,   0,  NUMBER,        MAP,    same,               subtract,           map)
-TIR_CORE(MULTIPLY,           "stablehlo.multiply",               2,  1,   0,  ANY,           MAP,    same,               multiply,           map)
-TIR_CORE(DIVIDE,             "stablehlo.divide",                 2,  1,   0,  NUMBER,        MAP,    same,               divide,             map)
-TIR_CORE(REMAINDER,          "stablehlo.remainder",              2,  1,   0,  NUMBER,        MAP,    same,               remainder,          map)
-TIR_CORE(MAXIMUM,            "stablehlo.maximum",                2,  1,   0,  ANY,           MAP,    same,               extremum,           map)
-TIR_CORE(MINIMUM,            "stablehlo.minimum",                2,  1,   0,  ANY,           MAP,    same,               extremum,           map)
-TIR_CORE(POWER,              "stablehlo.power",                  2,  1,   0,  NUMBER,        MAP,    same,               power,              map)
-TIR_CORE(ATAN2,              "stablehlo.atan2",                  2,  1,   0,  INEXACT,       MAP,    same,               atan2,              map)
-TIR_CORE(HYPOT,              "enzymexla.math.hypot",             2,  1,   0,  FLOAT,         MAP,    same,               hypot,              map)
-TIR_CORE(POLYGAMMA,          "chlo.polygamma",                   2,  1,   0,  FLOAT,         MAP,    same,               polygamma,          map)
-TIR_CORE(ZETA,               "chlo.zeta",                        2,  1,   0,  FLOAT,         MAP,    same,               zeta,               map)
-TIR_CORE(NEXT_AFTER,         "chlo.next_after",                  2,  1,   0,  FLOAT,         MAP,    same,               next_after,         map)
-TIR_CORE(AND,                "stablehlo.and",                    2,  1,   0,  BITS,          MAP,    same,               none,               map)
-TIR_CORE(OR,                 "stablehlo.or",                     2,  1,   0,  BITS,          MAP,    same,               none,               map)
-TIR_CORE(XOR,                "stablehlo.xor",                    2,  1,   0,  BITS,          MAP,    same,               none,               map)
-TIR_CORE(SHIFT_LEFT,         "stablehlo.shift_left",             2,  1,   0,  INTEGER,       MAP,    same,               none,               map)
-TIR_CORE(SHIFT_LOGICAL,      "stablehlo.shift_right_logical",    2,  1,   0,  INTEGER,       MAP,    same,               none,               map)
-TIR_CORE(SHIFT_ARITHMETIC,   "stablehlo.shift_right_arithmetic", 2,  1,   0,  INTEGER,       MAP,    same,               none,               map)
-TIR_CORE(COMPLEX,            "stablehlo.complex",                2,  1,   0,  FLOAT,         MAP,    complex,            linear,             map)
-TIR_CORE(COMPARE,            "stablehlo.compare",                2,  1,   0,  ANY,           MAP,    compare,            none,               map)
-TIR_CORE(SELECT,             "stablehlo.select",                 3,  1,   0,  ANY,           MAP,    select,             select,             map)
-TIR_CORE(CLAMP,              "stablehlo.clamp",                  3,  1,   0,  ANY,           MAP,    clamp,              clamp,              map)
-TIR_CORE(THREEFRY,           "tensorir.threefry_rounds",         2,  2,   0,  UNSIGNED,      MAP,    threefry,           none,               map)
-/* Moving elements. */
-TIR_CORE(BITCAST,            "stablehlo.bitcast_convert",        1,  1,   0,  ANY,           PURE,   bitcast,            none,               bitcast)
-TIR_CORE(BROADCAST,          "stablehlo.broadcast_in_dim",       1,  1,   0,  ANY,           PURE,   broadcast,          linear,             broadcast)
-TIR_CORE(TRANSPOSE,          "stablehlo.transpose",              1,  1,   0,  ANY,           PURE,   transpose,          linear,             transpose)
-TIR_CORE(RESHAPE,            "stablehlo.reshape",                1,  1,   0,  ANY,           PURE,   reshape,            linear,             reshape)
-TIR_CORE(SLICE,              "stablehlo.slice",                  1,  1,   0,  ANY,           PURE,   slice,              linear,             slice)
-TIR_CORE(REVERSE,            "stablehlo.reverse",                1,  1,   0,  ANY,           PURE,   reverse,            linear,             reverse)
-TIR_CORE(PAD,                "stablehlo.pad",                    2,  1,   0,  ANY,           PURE,   pad,                linear,             pad)
-TIR_CORE(CONCATENATE,        "stablehlo.concatenate",            N,  1,   0,  ANY,           PURE,   concatenate,        linear,             concatenate)
-TIR_CORE(DYNAMIC_SLICE,      "stablehlo.dynamic_slice",          N,  1,   0,  ANY,           PURE,   dynamic_slice,      linear,             dynamic_slice)
-TIR_CORE(UPDATE_SLICE,       "stablehlo.dynamic_update_slice",   N,  1,   0,  ANY,           PURE,   update_slice,       linear,             update_slice)
-TIR_CORE(GATHER,             "stablehlo.gather",                 2,  1,   0,  ANY,           PURE,   gather,             linear,             gather)
-TIR_CORE(SCATTER,            "stablehlo.scatter",                N,  N,   1,  ANY,           PURE,   scatter,            scatter,            scatter)
-TIR_CORE(SORT,               "stablehlo.sort",                   N,  N,   1,  ANY,           PURE,   sort,               sort,               sort)
-/* Reductions and products. */
-TIR_CORE(REDUCE,             "stablehlo.reduce",                 N,  N,   1,  ANY,           PURE,   reduce,             reduce,             reduce)
-TIR_CORE(REDUCE_WINDOW,      "stablehlo.reduce_window",          N,  N,   1,  ANY,           PURE,   reduce_window,      reduce_window,      reduce_window)
-TIR_CORE(SELECT_AND_SCATTER, "stablehlo.select_and_scatter",     3,  1,   2,  ANY,           PURE,   select_and_scatter, select_and_scatter, select_and_scatter)
-TIR_CORE(DOT,                "stablehlo.dot_general",            2,  1,   0,  ANY,           PURE,   dot,                bilinear,           dot)
-TIR_CORE(CONVOLUTION,        "stablehlo.convolution",            2,  1,   0,  ANY,           PURE,   convolution,        bilinear,           convolution)
-TIR_CORE(FFT,                "stablehlo.fft",                    1,  1,   0,  INEXACT,       PURE,   fft,                linear,             leading)
-/* Linear algebra, in the order of tir_routine: the operands, results and options of JAX's LAPACK calls. */
-TIR_CORE(GETRF,              "tensorir.getrf",                   1,  3,   0,  INEXACT,       PURE,   linalg,             getrf,              leading)
-TIR_CORE(POTRF,              "tensorir.potrf",                   1,  2,   0,  INEXACT,       PURE,   linalg,             potrf,              leading)
-TIR_CORE(TRSM,               "tensorir.trsm",                    2,  1,   0,  INEXACT,       PURE,   linalg,             trsm,               trsm)
-TIR_CORE(GEQRF,              "tensorir.geqrf",                   1,  2,   0,  INEXACT,       PURE,   linalg,             geqrf,              leading)
-TIR_CORE(ORGQR,              "tensorir.orgqr",                   2,  1,   0,  INEXACT,       PURE,   linalg,             orgqr,              leading)
-TIR_CORE(GEQP3,              "tensorir.geqp3",                   2,  3,   0,  INEXACT,       PURE,   linalg,             geqp3,              leading)
-TIR_CORE(SYEVD,              "tensorir.syevd",                   1,  3,   0,  INEXACT,       PURE,   linalg,             syevd,              leading)
-TIR_CORE(GESDD,              "tensorir.gesdd",                   1,  5,   0,  INEXACT,       PURE,   linalg,             gesdd,              leading)
-TIR_CORE(GEEV,               "tensorir.geev",                    1,  N,   0,  INEXACT,       PURE,   linalg,             geev,               leading)
-TIR_CORE(GEES,               "tensorir.gees",                    1,  N,   0,  INEXACT,       PURE,   linalg,             refused,            leading)
-TIR_CORE(GEHRD,              "tensorir.gehrd",                   1,  3,   0,  INEXACT,       PURE,   linalg,             refused,            leading)
-TIR_CORE(SYTRD,              "tensorir.sytrd",                   1,  5,   0,  INEXACT,       PURE,   linalg,             refused,            leading)
-TIR_CORE(GTSV,               "tensorir.gtsv",                    4,  5,   0,  INEXACT,       PURE,   linalg,             gtsv,               leading)
-/* Control. */
-TIR_CORE(WHILE,              "stablehlo.while",                  N,  N,   2,  ANY,           PURE,   while,              while,              while)
-TIR_CORE(CASE,               "stablehlo.case",                   1,  N,   N,  ANY,           PURE,   case,               case,               case)
-TIR_CORE(WITH_DERIVATIVE,    "tensorir.with_derivative",         N,  N,   N,  ANY,           PURE,   with_derivative,    with_derivative,    with_derivative)
-/* The world outside. A custom call has effects if its attributes say so. */
-TIR_CORE(CUSTOM_CALL,        "stablehlo.custom_call",            N,  N,   0,  ANY,           PURE,   custom_call,        custom_call,        lanes)
-TIR_CORE(CHECK,              "tensorir.check",                   2,  0,   0,  ANY,           EFFECT, check,              none,               leading)
-TIR_CORE(ASSERT,             "tensorir.assert",                  N,  0,   0,  ANY,           EFFECT, declared,           none,               lanes)
-TIR_CORE(REPLICA_ID,         "stablehlo.replica_id",             0,  1,   0,  ANY,           PURE,   process_id,         none,               none)
-TIR_CORE(PARTITION_ID,       "stablehlo.partition_id",           0,  1,   0,  ANY,           PURE,   process_id,         none,               none)
-TIR_CORE(EXCHANGE,           "tensorir.exchange",                2,  1,   0,  ANY,           EFFECT, exchange,           exchange,           exchange)
-TIR_CORE(HOST_SEND,          "tensorir.send",                    N,  0,   0,  ANY,           EFFECT, declared,           none,               lanes)
-TIR_CORE(HOST_RECEIVE,       "tensorir.receive",                 0,  N,   0,  ANY,           EFFECT, declared,           none,               none)
-
-/*          enum                  name in MLIR                          in  out  {}  elements  type rule */
-/* Calls and control. */
-TIR_SURFACE(CALL,                 "func.call",                          N,  N,   0,  ANY,      declared)
-TIR_SURFACE(COMPOSITE,            "stablehlo.composite",                N,  N,   N,  ANY,      composite)
-TIR_SURFACE(IF,                   "stablehlo.if",                       1,  N,   2,  ANY,      if)
-TIR_SURFACE(MAP,                  "stablehlo.map",                      N,  1,   1,  ANY,      map)
-TIR_SURFACE(BARRIER,              "stablehlo.optimization_barrier",     N,  N,   0,  ANY,      barrier)
-TIR_SURFACE(TUPLE,                "stablehlo.tuple",                    N,  1,   0,  ANY,      tuple)
-TIR_SURFACE(TUPLE_ELEMENT,        "stablehlo.get_tuple_element",        1,  1,   0,  ANY,      tuple_element)
-TIR_SURFACE(AFTER_ALL,            "stablehlo.after_all",                N,  1,   0,  ANY,      after_all)
-TIR_SURFACE(CREATE_TOKEN,         "stablehlo.create_token",             0,  1,   0,  ANY,      after_all)
-TIR_SURFACE(ASYNC_START,          "stablehlo.async_start",              N,  1,   1,  ANY,      async_start)
-TIR_SURFACE(ASYNC_DONE,           "stablehlo.async_done",               1,  1,   0,  ANY,      async_done)
-/* Shapes that are values. */
-TIR_SURFACE(DIMENSION_SIZE,       "stablehlo.get_dimension_size",       1,  1,   0,  ANY,      dimension_size)
-TIR_SURFACE(SET_DIMENSION_SIZE,   "stablehlo.set_dimension_size",       2,  1,   0,  ANY,      set_dimension_size)
-TIR_SURFACE(DYNAMIC_BROADCAST,    "stablehlo.dynamic_broadcast_in_dim", 2,  1,   0,  ANY,      dynamic_broadcast)
-TIR_SURFACE(DYNAMIC_CONV,         "stablehlo.dynamic_conv",             3,  1,   0,  ANY,      convolution)
-TIR_SURFACE(DYNAMIC_GATHER,       "stablehlo.dynamic_gather",           3,  1,   0,  ANY,      gather)
-TIR_SURFACE(DYNAMIC_IOTA,         "stablehlo.dynamic_iota",             1,  1,   0,  ANY,      dynamic_iota)
-TIR_SURFACE(DYNAMIC_PAD,          "stablehlo.dynamic_pad",              5,  1,   0,  ANY,      dynamic_pad)
-TIR_SURFACE(DYNAMIC_RESHAPE,      "stablehlo.dynamic_reshape",          2,  1,   0,  ANY,      dynamic_reshape)
-TIR_SURFACE(REAL_DYNAMIC_SLICE,   "stablehlo.real_dynamic_slice",       4,  1,   0,  ANY,      real_dynamic_slice)
-/* Formulas over the core. */
-TIR_SURFACE(BROADCAST_LEADING,    "stablehlo.broadcast",                1,  1,   0,  ANY,      broadcast_leading)
-TIR_SURFACE(PLAIN_DOT,            "stablehlo.dot",                      2,  1,   0,  ANY,      plain_dot)
-TIR_SURFACE(EINSUM,               "stablehlo.einsum",                   2,  1,   0,  ANY,      einsum)
-TIR_SURFACE(UNARY_EINSUM,         "stablehlo.unary_einsum",             1,  1,   0,  ANY,      einsum)
-TIR_SURFACE(INDEX_SELECT,         "stablehlo.torch_index_select",       2,  1,   0,  ANY,      index_select)
-TIR_SURFACE(BATCH_NORM_GRAD,      "stablehlo.batch_norm_grad",          5,  3,   0,  FLOAT,    batch_norm)
-TIR_SURFACE(BATCH_NORM_INFERENCE, "stablehlo.batch_norm_inference",     5,  1,   0,  FLOAT,    batch_norm)
-TIR_SURFACE(BATCH_NORM_TRAINING,  "stablehlo.batch_norm_training",      3,  3,   0,  FLOAT,    batch_norm)
-TIR_SURFACE(CHOLESKY,             "stablehlo.cholesky",                 1,  1,   0,  INEXACT,  cholesky)
-TIR_SURFACE(TRIANGULAR_SOLVE,     "stablehlo.triangular_solve",         2,  1,   0,  INEXACT,  triangular_solve)
-TIR_SURFACE(RNG,                  "stablehlo.rng",                      3,  1,   0,  ANY,      rng)
-TIR_SURFACE(RNG_BITS,             "stablehlo.rng_bit_generator",        1,  2,   0,  ANY,      rng_bits)
-TIR_SURFACE(QUANTIZE,             "stablehlo.uniform_quantize",         1,  1,   0,  ANY,      quantize)
-TIR_SURFACE(DEQUANTIZE,           "stablehlo.uniform_dequantize",       1,  1,   0,  ANY,      dequantize)
-/* Between processes, and with the host. */
-TIR_SURFACE(ALL_GATHER,           "stablehlo.all_gather",               N,  N,   0,  ANY,      all_gather)
-TIR_SURFACE(ALL_REDUCE,           "stablehlo.all_reduce",               N,  N,   1,  ANY,      all_reduce)
-TIR_SURFACE(ALL_TO_ALL,           "stablehlo.all_to_all",               N,  N,   0,  ANY,      all_to_all)
-TIR_SURFACE(COLLECTIVE_BROADCAST, "stablehlo.collective_broadcast",     N,  N,   0,  ANY,      collective_broadcast)
-TIR_SURFACE(COLLECTIVE_PERMUTE,   "stablehlo.collective_permute",       1,  1,   0,  ANY,      collective_permute)
-TIR_SURFACE(COLLECTIVE_REDUCE,    "stablehlo.collective_reduce",        N,  N,   1,  ANY,      collective_reduce)
-TIR_SURFACE(CROSS_REPLICA_SUM,    "stablehlo.cross-replica-sum",        1,  1,   0,  ANY,      same)
-TIR_SURFACE(REDUCE_SCATTER,       "stablehlo.reduce_scatter",           1,  1,   1,  ANY,      reduce_scatter)
-TIR_SURFACE(INFEED,               "stablehlo.infeed",                   1,  N,   0,  ANY,      receive)
-TIR_SURFACE(OUTFEED,              "stablehlo.outfeed",                  N,  1,   0,  ANY,      send)
-TIR_SURFACE(RECV,                 "stablehlo.recv",                     1,  N,   0,  ANY,      receive)
-TIR_SURFACE(SEND,                 "stablehlo.send",                     N,  1,   0,  ANY,      send)
-/* The rest of CHLO. Each chlo.broadcast_* op keeps its own name in `op->name`. */
-TIR_SURFACE(CHLO_BROADCAST,       "chlo.broadcast_*",                   N,  1,   0,  ANY,      chlo_broadcast)
-TIR_SURFACE(CONJ,                 "chlo.conj",                          1,  1,   0,  INEXACT,  same)
-TIR_SURFACE(CONSTANT_LIKE,        "chlo.constant_like",                 1,  1,   0,  ANY,      constant_like)
-TIR_SURFACE(IS_INF,               "chlo.is_inf",                        1,  1,   0,  FLOAT,    predicate)
-TIR_SURFACE(IS_NEG_INF,           "chlo.is_neg_inf",                    1,  1,   0,  FLOAT,    predicate)
-TIR_SURFACE(IS_POS_INF,           "chlo.is_pos_inf",                    1,  1,   0,  FLOAT,    predicate)
-TIR_SURFACE(ASIN_ACOS_KERNEL,     "chlo._asin_acos_kernel",             1,  1,   0,  COMPLEX,  same)
-TIR_SURFACE(MULHI,                "chlo.mulhi",                         2,  1,   0,  INTEGER,  same)
-TIR_SURFACE(RAGGED_DOT,           "chlo.ragged_dot",                    3,  1,   0,  ANY,      ragged_dot)
-TIR_SURFACE(SCAN,                 "chlo.scan",                          N,  N,   1,  ANY,      scan)
-TIR_SURFACE(TOP_K,                "chlo.top_k",                         1,  2,   0,  ANY,      top_k)
-/* Enzyme's transforms, which outlast expansion. */
-TIR_SURFACE(ENZYME_BATCH,         "enzyme.batch",                       N,  N,   0,  ANY,      declared)
-TIR_SURFACE(ENZYME_AUTODIFF,      "enzyme.autodiff",                    N,  N,   0,  ANY,      declared)
-TIR_SURFACE(ENZYME_FWDDIFF,       "enzyme.fwddiff",                     N,  N,   0,  ANY,      declared)
-/* The planner's own, made from core ops as its first step. See plan/lower.h. */
-TIR_SURFACE(JOIN,                 "tensorir.join",                      N,  1,   0,  ANY,      declared)
-TIR_SURFACE(TAKE,                 "tensorir.take",                      2,  1,   0,  ANY,      declared)
-TIR_SURFACE(PUT,                  "tensorir.put",                       3,  1,   0,  ANY,      declared)
-TIR_SURFACE(KEY_SORT,             "tensorir.key_sort",                  N,  N,   0,  ANY,      declared)
-/* Any other op of a dialect that the parser knows (arith, check, enzyme, enzymexla, sdy...), named by `op->name`. */
-/* Its expansion checks it. */
-TIR_SURFACE(FOREIGN,              "foreign",                            N,  N,   N,  ANY,      declared)
-
-#undef TIR_CORE
-#undef TIR_SURFACE
-
-static inline bool tir_is_batched(const tir_transformer *t, tir_value x) {
-    return tir_has_flags(t, x, TIR_FLOW_BATCHED);
-}
-
-/* The image of `x` with the batch axis, which an unbatched value gains by a broadcast. */
-TIR_INTERNAL tir_value tir_in_lanes(tir_transformer *t, tir_value x);
-TIR_INTERNAL tir_values tir_all_in_lanes(tir_transformer *t, tir_values list);
-
-/* The shape of `x` with the batch axis. */
-TIR_INTERNAL tir_dims tir_lane_shape(const tir_transformer *t, tir_value x);
-
-/* For an op that lets all lanes share an operand, whose gradient is then a sum over them: the image of its other
- * operand with zeros in idle lanes, and its result with no derivative in them. */
-TIR_INTERNAL tir_value tir_blank_idle(tir_transformer *t, tir_value x);
-TIR_INTERNAL tir_value tir_guard_idle(tir_transformer *t, tir_value image);
-
-#endif
-#endif
-/* ---- src/transform/jvp.h ---- */
-/* Forward mode. Each op has one derivative rule, its JVP, which reverse mode transposes. A NULL tangent is zero. */
-#ifndef TIR_TRANSFORM_JVP_H
-#define TIR_TRANSFORM_JVP_H
-
-
-#ifndef TIR_NO_TRANSFORMS
-
-/* What a rule reads. Some tangent is not NULL. Lists follow tir_jvp_operands. */
-typedef struct tir_jvp_args {
-    tir_transformer *t;
-    const tir_op *op; /* in the source */
-    tir_values operands, primals, tangents, results;
-    tir_value x, y, dx, dy, result; /* the first two primals and their tangents, and the first result */
-    tir_value *out;                 /* the tangents of the results, NULL at first */
-} tir_jvp_args;
-
-/* Gives the tangent of the first result, and stores those of any others in `out`. */
-typedef tir_value tir_jvp_rule(tir_builder *b, const tir_jvp_args *j);
-
-#define TIR_CORE(id, name, in, out, regions, kinds, trait, type, jvp, batch) TIR_INTERNAL tir_jvp_rule tir_jvp_##jvp;
-#define TIR_SURFACE(...)
-/* ---- src/ir/ops.def ---- */
-/* Every op, described once. Define TIR_CORE and TIR_SURFACE before including this file, which undefines them.
- *
- * Core ops are those that remain after expansion; surface ops become core ops. A count of N is any number. "Elements"
- * are the kinds that the first operand may have. A MAP op is elementwise, and an EFFECT op is never dropped or moved. */
-
-/*       enum                name in MLIR                        in  out  {}  elements       trait   type rule           JVP rule            batching rule */
-/* Values from nothing. */
-TIR_CORE(CONSTANT,           "stablehlo.constant",               0,  1,   0,  ANY,           PURE,   constant,           none,               none)
-TIR_CORE(IOTA,               "stablehlo.iota",                   0,  1,   0,  NUMBER,        PURE,   iota,               none,               none)
-/* Elementwise, of one operand. */
-TIR_CORE(ABS,                "stablehlo.abs",                    1,  1,   0,  SIGNED_NUMBER, MAP,    abs,                abs,                map)
-TIR_CORE(NEGATE,             "stablehlo.negate",                 1,  1,   0,  NUMBER,        MAP,    same,               linear,             map)
-TIR_CORE(SIGN,               "stablehlo.sign",                   1,  1,   0,  SIGNED_NUMBER, MAP,    same,               sign,               map)
-TIR_CORE(NOT,                "stablehlo.not",                    1,  1,   0,  BITS,          MAP,    same,               none,               map)
-TIR_CORE(POPCNT,             "stablehlo.popcnt",                 1,  1,   0,  INTEGER,       MAP,    same,               none,               map)
-TIR_CORE(CLZ,                "stablehlo.count_leading_zeros",    1,  1,   0,  INTEGER,       MAP,    same,               none,               map)
-TIR_CORE(FLOOR,              "stablehlo.floor",                  1,  1,   0,  FLOAT,         MAP,    same,               none,               map)
-TIR_CORE(CEIL,               "stablehlo.ceil",                   1,  1,   0,  FLOAT,         MAP,    same,               none,               map)
-TIR_CORE(ROUND_AWAY,         "stablehlo.round_nearest_afz",      1,  1,   0,  FLOAT,         MAP,    same,               none,               map)
-TIR_CORE(ROUND_EVEN,         "stablehlo.round_nearest_even",     1,  1,   0,  FLOAT,         MAP,    same,               none,               map)
-TIR_CORE(IS_FINITE,          "stablehlo.is_finite",              1,  1,   0,  FLOAT,         MAP,    predicate,          none,               map)
-TIR_CORE(SQRT,               "stablehlo.sqrt",                   1,  1,   0,  INEXACT,       MAP,    same,               sqrt,               map)
-TIR_CORE(RSQRT,              "stablehlo.rsqrt",                  1,  1,   0,  INEXACT,       MAP,    same,               rsqrt,              map)
-TIR_CORE(CBRT,               "stablehlo.cbrt",                   1,  1,   0,  INEXACT,       MAP,    same,               cbrt,               map)
-TIR_CORE(EXP,                "stablehlo.exponential",            1,  1,   0,  INEXACT,       MAP,    same,               exp,                map)
-TIR_CORE(EXPM1,              "stablehlo.exponential_minus_one",  1,  1,   0,  INEXACT,       MAP,    same,               expm1,              map)
-TIR_CORE(LOG,                "stablehlo.log",                    1,  1,   0,  INEXACT,       MAP,    same,               log,                map)
-TIR_CORE(LOG1P,              "stablehlo.log_plus_one",           1,  1,   0,  INEXACT,       MAP,    same,               log1p,              map)
-TIR_CORE(LOGISTIC,           "stablehlo.logistic",               1,  1,   0,  INEXACT,       MAP,    same,               logistic,           map)
-TIR_CORE(SIN,                "stablehlo.sine",                   1,  1,   0,  INEXACT,       MAP,    same,               sin,                map)
-TIR_CORE(COS,                "stablehlo.cosine",                 1,  1,   0,  INEXACT,       MAP,    same,               cos,                map)
-TIR_CORE(TAN,                "stablehlo.tan",                    1,  1,   0,  INEXACT,       MAP,    same,               tan,                map)
-TIR_CORE(TANH,               "stablehlo.tanh",                   1,  1,   0,  INEXACT,       MAP,    same,               tanh,               map)
-TIR_CORE(ASIN,               "chlo.asin",                        1,  1,   0,  INEXACT,       MAP,    same,               asin,               map)
-TIR_CORE(ACOS,               "chlo.acos",                        1,  1,   0,  INEXACT,       MAP,    same,               acos,               map)
-TIR_CORE(ATAN,               "chlo.atan",                        1,  1,   0,  INEXACT,       MAP,    same,               atan,               map)
-TIR_CORE(SINH,               "chlo.sinh",                        1,  1,   0,  INEXACT,       MAP,    same,               sinh,               map)
-TIR_CORE(COSH,               "chlo.cosh",                        1,  1,   0,  INEXACT,       MAP,    same,               cosh,               map)
-TIR_CORE(ASINH,              "chlo.asinh",                       1,  1,   0,  INEXACT,       MAP,    same,               asinh,              map)
-TIR_CORE(ACOSH,              "chlo.acosh",                       1,  1,   0,  INEXACT,       MAP,    same,               acosh,              map)
-TIR_CORE(ATANH,              "chlo.atanh",                       1,  1,   0,  INEXACT,       MAP,    same,               atanh,              map)
-TIR_CORE(SQUARE,             "chlo.square",                      1,  1,   0,  NUMBER,        MAP,    same,               square,             map)
-TIR_CORE(ERF,                "chlo.erf",                         1,  1,   0,  FLOAT,         MAP,    same,               erf,                map)
-TIR_CORE(ERFC,               "chlo.erfc",                        1,  1,   0,  FLOAT,         MAP,    same,               erfc,               map)
-TIR_CORE(ERF_INV,            "chlo.erf_inv",                     1,  1,   0,  FLOAT,         MAP,    same,               erf_inv,            map)
-TIR_CORE(LGAMMA,             "chlo.lgamma",                      1,  1,   0,  FLOAT,         MAP,    same,               lgamma,             map)
-TIR_CORE(DIGAMMA,            "chlo.digamma",                     1,  1,   0,  FLOAT,         MAP,    same,               digamma,            map)
-TIR_CORE(BESSEL_I1E,         "chlo.bessel_i1e",                  1,  1,   0,  FLOAT,         MAP,    same,               bessel_i1e,         map)
-TIR_CORE(BESSEL_I0E,         "tensorir.bessel_i0e",              1,  1,   0,  FLOAT,         MAP,    same,               bessel_i0e,         map)
-TIR_CORE(RELU,               "enzymexla.math.relu",              1,  1,   0,  FLOAT,         MAP,    same,               relu,               map)
-TIR_CORE(SOFTPLUS,           "enzymexla.math.softplus",          1,  1,   0,  FLOAT,         MAP,    same,               softplus,           map)
-TIR_CORE(SINC,               "enzymexla.math.sinc",              1,  1,   0,  FLOAT,         MAP,    same,               sinc,               map)
-TIR_CORE(REAL,               "stablehlo.real",                   1,  1,   0,  INEXACT,       MAP,    part,               linear,             map)
-TIR_CORE(IMAG,               "stablehlo.imag",                   1,  1,   0,  INEXACT,       MAP,    part,               linear,             map)
-TIR_CORE(CONVERT,            "stablehlo.convert",                1,  1,   0,  ANY,           MAP,    convert,            convert,            map)
-TIR_CORE(REDUCE_PRECISION,   "stablehlo.reduce_precision",       1,  1,   0,  FLOAT,         MAP,    reduce_precision,   linear,             map)
-TIR_CORE(STOP_GRADIENT,      "tensorir.stop_gradient",           1,  1,   0,  ANY,           MAP,    same,               none,               map)
-/* Elementwise, of several. A scalar predicate or bound is broadcast on the way to the core. */
-TIR_CORE(ADD,                "stablehlo.add",                    2,  1,   0,  ANY,           MAP,    same,               add,                map)
-TIR_CORE(SUBTRACT,           "stablehlo.subtract",               2,  1,   0,  NUMBER,        MAP,    same,               subtract,           map)
-TIR_CORE(MULTIPLY,           "stablehlo.multiply",               2,  1,   0,  ANY,           MAP,    same,               multiply,           map)
-TIR_CORE(DIVIDE,             "stablehlo.divide",                 2,  1,   0,  NUMBER,        MAP,    same,               divide,             map)
-TIR_CORE(REMAINDER,          "stablehlo.remainder",              2,  1,   0,  NUMBER,        MAP,    same,               remainder,          map)
-TIR_CORE(MAXIMUM,            "stablehlo.maximum",                2,  1,   0,  ANY,           MAP,    same,               extremum,           map)
-TIR_CORE(MINIMUM,            "stablehlo.minimum",                2,  1,   0,  ANY,           MAP,    same,               extremum,           map)
-TIR_CORE(POWER,              "stablehlo.power",                  2,  1,   0,  NUMBER,        MAP,    same,               power,              map)
-TIR_CORE(ATAN2,              "stablehlo.atan2",                  2,  1,   0,  INEXACT,       MAP,    same,               atan2,              map)
-TIR_CORE(HYPOT,              "enzymexla.math.hypot",             2,  1,   0,  FLOAT,         MAP,    same,               hypot,              map)
-TIR_CORE(POLYGAMMA,          "chlo.polygamma",                   2,  1,   0,  FLOAT,         MAP,    same,               polygamma,          map)
-TIR_CORE(ZETA,               "chlo.zeta",                        2,  1,   0,  FLOAT,         MAP,    same,               zeta,               map)
-TIR_CORE(NEXT_AFTER,         "chlo.next_after",                  2,  1,   0,  FLOAT,         MAP,    same,               next_after,         map)
-TIR_CORE(AND,                "stablehlo.and",                    2,  1,   0,  BITS,          MAP,    same,               none,               map)
-TIR_CORE(OR,                 "stablehlo.or",                     2,  1,   0,  BITS,          MAP,    same,               none,               map)
-TIR_CORE(XOR,                "stablehlo.xor",                    2,  1,   0,  BITS,          MAP,    same,               none,               map)
-TIR_CORE(SHIFT_LEFT,         "stablehlo.shift_left",             2,  1,   0,  INTEGER,       MAP,    same,               none,               map)
-TIR_CORE(SHIFT_LOGICAL,      "stablehlo.shift_right_logical",    2,  1,   0,  INTEGER,       MAP,    same,               none,               map)
-TIR_CORE(SHIFT_ARITHMETIC,   "stablehlo.shift_right_arithmetic", 2,  1,   0,  INTEGER,       MAP,    same,               none,               map)
-TIR_CORE(COMPLEX,            "stablehlo.complex",                2,  1,   0,  FLOAT,         MAP,    complex,            linear,             map)
-TIR_CORE(COMPARE,            "stablehlo.compare",                2,  1,   0,  ANY,           MAP,    compare,            none,               map)
-TIR_CORE(SELECT,             "stablehlo.select",                 3,  1,   0,  ANY,           MAP,    select,             select,             map)
-TIR_CORE(CLAMP,              "stablehlo.clamp",                  3,  1,   0,  ANY,           MAP,    clamp,              clamp,              map)
-TIR_CORE(THREEFRY,           "tensorir.threefry_rounds",         2,  2,   0,  UNSIGNED,      MAP,    threefry,           none,               map)
-/* Moving elements. */
-TIR_CORE(BITCAST,            "stablehlo.bitcast_convert",        1,  1,   0,  ANY,           PURE,   bitcast,            none,               bitcast)
-TIR_CORE(BROADCAST,          "stablehlo.broadcast_in_dim",       1,  1,   0,  ANY,           PURE,   broadcast,          linear,             broadcast)
-TIR_CORE(TRANSPOSE,          "stablehlo.transpose",              1,  1,   0,  ANY,           PURE,   transpose,          linear,             transpose)
-TIR_CORE(RESHAPE,            "stablehlo.reshape",                1,  1,   0,  ANY,           PURE,   reshape,            linear,             reshape)
-TIR_CORE(SLICE,              "stablehlo.slice",                  1,  1,   0,  ANY,           PURE,   slice,              linear,             slice)
-TIR_CORE(REVERSE,            "stablehlo.reverse",                1,  1,   0,  ANY,           PURE,   reverse,            linear,             reverse)
-TIR_CORE(PAD,                "stablehlo.pad",                    2,  1,   0,  ANY,           PURE,   pad,                linear,             pad)
-TIR_CORE(CONCATENATE,        "stablehlo.concatenate",            N,  1,   0,  ANY,           PURE,   concatenate,        linear,             concatenate)
-TIR_CORE(DYNAMIC_SLICE,      "stablehlo.dynamic_slice",          N,  1,   0,  ANY,           PURE,   dynamic_slice,      linear,             dynamic_slice)
-TIR_CORE(UPDATE_SLICE,       "stablehlo.dynamic_update_slice",   N,  1,   0,  ANY,           PURE,   update_slice,       linear,             update_slice)
-TIR_CORE(GATHER,             "stablehlo.gather",                 2,  1,   0,  ANY,           PURE,   gather,             linear,             gather)
-TIR_CORE(SCATTER,            "stablehlo.scatter",                N,  N,   1,  ANY,           PURE,   scatter,            scatter,            scatter)
-TIR_CORE(SORT,               "stablehlo.sort",                   N,  N,   1,  ANY,           PURE,   sort,               sort,               sort)
-/* Reductions and products. */
-TIR_CORE(REDUCE,             "stablehlo.reduce",                 N,  N,   1,  ANY,           PURE,   reduce,             reduce,             reduce)
-TIR_CORE(REDUCE_WINDOW,      "stablehlo.reduce_window",          N,  N,   1,  ANY,           PURE,   reduce_window,      reduce_window,      reduce_window)
-TIR_CORE(SELECT_AND_SCATTER, "stablehlo.select_and_scatter",     3,  1,   2,  ANY,           PURE,   select_and_scatter, select_and_scatter, select_and_scatter)
-TIR_CORE(DOT,                "stablehlo.dot_general",            2,  1,   0,  ANY,           PURE,   dot,                bilinear,           dot)
-TIR_CORE(CONVOLUTION,        "stablehlo.convolution",            2,  1,   0,  ANY,           PURE,   convolution,        bilinear,           convolution)
-TIR_CORE(FFT,                "stablehlo.fft",                    1,  1,   0,  INEXACT,       PURE,   fft,                linear,             leading)
-/* Linear algebra, in the order of tir_routine: the operands, results and options of JAX's LAPACK calls. */
-TIR_CORE(GETRF,              "tensorir.getrf",                   1,  3,   0,  INEXACT,       PURE,   linalg,             getrf,              leading)
-TIR_CORE(POTRF,              "tensorir.potrf",                   1,  2,   0,  INEXACT,       PURE,   linalg,             potrf,              leading)
-TIR_CORE(TRSM,               "tensorir.trsm",                    2,  1,   0,  INEXACT,       PURE,   linalg,             trsm,               trsm)
-TIR_CORE(GEQRF,              "tensorir.geqrf",                   1,  2,   0,  INEXACT,       PURE,   linalg,             geqrf,              leading)
-TIR_CORE(ORGQR,              "tensorir.orgqr",                   2,  1,   0,  INEXACT,       PURE,   linalg,             orgqr,              leading)
-TIR_CORE(GEQP3,              "tensorir.geqp3",                   2,  3,   0,  INEXACT,       PURE,   linalg,             geqp3,              leading)
-TIR_CORE(SYEVD,              "tensorir.syevd",                   1,  3,   0,  INEXACT,       PURE,   linalg,             syevd,              leading)
-TIR_CORE(GESDD,              "tensorir.gesdd",                   1,  5,   0,  INEXACT,       PURE,   linalg,             gesdd,              leading)
-TIR_CORE(GEEV,               "tensorir.geev",                    1,  N,   0,  INEXACT,       PURE,   linalg,             geev,               leading)
-TIR_CORE(GEES,               "tensorir.gees",                    1,  N,   0,  INEXACT,       PURE,   linalg,             refused,            leading)
-TIR_CORE(GEHRD,              "tensorir.gehrd",                   1,  3,   0,  INEXACT,       PURE,   linalg,             refused,            leading)
-TIR_CORE(SYTRD,              "tensorir.sytrd",                   1,  5,   0,  INEXACT,       PURE,   linalg,             refused,            leading)
-TIR_CORE(GTSV,               "tensorir.gtsv",                    4,  5,   0,  INEXACT,       PURE,   linalg,             gtsv,               leading)
-/* Control. */
-TIR_CORE(WHILE,              "stablehlo.while",                  N,  N,   2,  ANY,           PURE,   while,              while,              while)
-TIR_CORE(CASE,               "stablehlo.case",                   1,  N,   N,  ANY,           PURE,   case,               case,               case)
-TIR_CORE(WITH_DERIVATIVE,    "tensorir.with_derivative",         N,  N,   N,  ANY,           PURE,   with_derivative,    with_derivative,    with_derivative)
-/* The world outside. A custom call has effects if its attributes say so. */
-TIR_CORE(CUSTOM_CALL,        "stablehlo.custom_call",            N,  N,   0,  ANY,           PURE,   custom_call,        custom_call,        lanes)
-TIR_CORE(CHECK,              "tensorir.check",                   2,  0,   0,  ANY,           EFFECT, check,              none,               leading)
-TIR_CORE(ASSERT,             "tensorir.assert",                  N,  0,   0,  ANY,           EFFECT, declared,           none,               lanes)
-TIR_CORE(REPLICA_ID,         "stablehlo.replica_id",             0,  1,   0,  ANY,           PURE,   process_id,         none,               none)
-TIR_CORE(PARTITION_ID,       "stablehlo.partition_id",           0,  1,   0,  ANY,           PURE,   process_id,         none,               none)
-TIR_CORE(EXCHANGE,           "tensorir.exchange",                2,  1,   0,  ANY,           EFFECT, exchange,           exchange,           exchange)
-TIR_CORE(HOST_SEND,          "tensorir.send",                    N,  0,   0,  ANY,           EFFECT, declared,           none,               lanes)
-TIR_CORE(HOST_RECEIVE,       "tensorir.receive",                 0,  N,   0,  ANY,           EFFECT, declared,           none,               none)
-
-/*          enum                  name in MLIR                          in  out  {}  elements  type rule */
-/* Calls and control. */
-TIR_SURFACE(CALL,                 "func.call",                          N,  N,   0,  ANY,      declared)
-TIR_SURFACE(COMPOSITE,            "stablehlo.composite",                N,  N,   N,  ANY,      composite)
-TIR_SURFACE(IF,                   "stablehlo.if",                       1,  N,   2,  ANY,      if)
-TIR_SURFACE(MAP,                  "stablehlo.map",                      N,  1,   1,  ANY,      map)
-TIR_SURFACE(BARRIER,              "stablehlo.optimization_barrier",     N,  N,   0,  ANY,      barrier)
-TIR_SURFACE(TUPLE,                "stablehlo.tuple",                    N,  1,   0,  ANY,      tuple)
-TIR_SURFACE(TUPLE_ELEMENT,        "stablehlo.get_tuple_element",        1,  1,   0,  ANY,      tuple_element)
-TIR_SURFACE(AFTER_ALL,            "stablehlo.after_all",                N,  1,   0,  ANY,      after_all)
-TIR_SURFACE(CREATE_TOKEN,         "stablehlo.create_token",             0,  1,   0,  ANY,      after_all)
-TIR_SURFACE(ASYNC_START,          "stablehlo.async_start",              N,  1,   1,  ANY,      async_start)
-TIR_SURFACE(ASYNC_DONE,           "stablehlo.async_done",               1,  1,   0,  ANY,      async_done)
-/* Shapes that are values. */
-TIR_SURFACE(DIMENSION_SIZE,       "stablehlo.get_dimension_size",       1,  1,   0,  ANY,      dimension_size)
-TIR_SURFACE(SET_DIMENSION_SIZE,   "stablehlo.set_dimension_size",       2,  1,   0,  ANY,      set_dimension_size)
-TIR_SURFACE(DYNAMIC_BROADCAST,    "stablehlo.dynamic_broadcast_in_dim", 2,  1,   0,  ANY,      dynamic_broadcast)
-TIR_SURFACE(DYNAMIC_CONV,         "stablehlo.dynamic_conv",             3,  1,   0,  ANY,      convolution)
-TIR_SURFACE(DYNAMIC_GATHER,       "stablehlo.dynamic_gather",           3,  1,   0,  ANY,      gather)
-TIR_SURFACE(DYNAMIC_IOTA,         "stablehlo.dynamic_iota",             1,  1,   0,  ANY,      dynamic_iota)
-TIR_SURFACE(DYNAMIC_PAD,          "stablehlo.dynamic_pad",              5,  1,   0,  ANY,      dynamic_pad)
-TIR_SURFACE(DYNAMIC_RESHAPE,      "stablehlo.dynamic_reshape",          2,  1,   0,  ANY,      dynamic_reshape)
-TIR_SURFACE(REAL_DYNAMIC_SLICE,   "stablehlo.real_dynamic_slice",       4,  1,   0,  ANY,      real_dynamic_slice)
-/* Formulas over the core. */
-TIR_SURFACE(BROADCAST_LEADING,    "stablehlo.broadcast",                1,  1,   0,  ANY,      broadcast_leading)
-TIR_SURFACE(PLAIN_DOT,            "stablehlo.dot",                      2,  1,   0,  ANY,      plain_dot)
-TIR_SURFACE(EINSUM,               "stablehlo.einsum",                   2,  1,   0,  ANY,      einsum)
-TIR_SURFACE(UNARY_EINSUM,         "stablehlo.unary_einsum",             1,  1,   0,  ANY,      einsum)
-TIR_SURFACE(INDEX_SELECT,         "stablehlo.torch_index_select",       2,  1,   0,  ANY,      index_select)
-TIR_SURFACE(BATCH_NORM_GRAD,      "stablehlo.batch_norm_grad",          5,  3,   0,  FLOAT,    batch_norm)
-TIR_SURFACE(BATCH_NORM_INFERENCE, "stablehlo.batch_norm_inference",     5,  1,   0,  FLOAT,    batch_norm)
-TIR_SURFACE(BATCH_NORM_TRAINING,  "stablehlo.batch_norm_training",      3,  3,   0,  FLOAT,    batch_norm)
-TIR_SURFACE(CHOLESKY,             "stablehlo.cholesky",                 1,  1,   0,  INEXACT,  cholesky)
-TIR_SURFACE(TRIANGULAR_SOLVE,     "stablehlo.triangular_solve",         2,  1,   0,  INEXACT,  triangular_solve)
-TIR_SURFACE(RNG,                  "stablehlo.rng",                      3,  1,   0,  ANY,      rng)
-TIR_SURFACE(RNG_BITS,             "stablehlo.rng_bit_generator",        1,  2,   0,  ANY,      rng_bits)
-TIR_SURFACE(QUANTIZE,             "stablehlo.uniform_quantize",         1,  1,   0,  ANY,      quantize)
-TIR_SURFACE(DEQUANTIZE,           "stablehlo.uniform_dequantize",       1,  1,   0,  ANY,      dequantize)
-/* Between processes, and with the host. */
-TIR_SURFACE(ALL_GATHER,           "stablehlo.all_gather",               N,  N,   0,  ANY,      all_gather)
-TIR_SURFACE(ALL_REDUCE,           "stablehlo.all_reduce",               N,  N,   1,  ANY,      all_reduce)
-TIR_SURFACE(ALL_TO_ALL,           "stablehlo.all_to_all",               N,  N,   0,  ANY,      all_to_all)
-TIR_SURFACE(COLLECTIVE_BROADCAST, "stablehlo.collective_broadcast",     N,  N,   0,  ANY,      collective_broadcast)
-TIR_SURFACE(COLLECTIVE_PERMUTE,   "stablehlo.collective_permute",       1,  1,   0,  ANY,      collective_permute)
-TIR_SURFACE(COLLECTIVE_REDUCE,    "stablehlo.collective_reduce",        N,  N,   1,  ANY,      collective_reduce)
-TIR_SURFACE(CROSS_REPLICA_SUM,    "stablehlo.cross-replica-sum",        1,  1,   0,  ANY,      same)
-TIR_SURFACE(REDUCE_SCATTER,       "stablehlo.reduce_scatter",           1,  1,   1,  ANY,      reduce_scatter)
-TIR_SURFACE(INFEED,               "stablehlo.infeed",                   1,  N,   0,  ANY,      receive)
-TIR_SURFACE(OUTFEED,              "stablehlo.outfeed",                  N,  1,   0,  ANY,      send)
-TIR_SURFACE(RECV,                 "stablehlo.recv",                     1,  N,   0,  ANY,      receive)
-TIR_SURFACE(SEND,                 "stablehlo.send",                     N,  1,   0,  ANY,      send)
-/* The rest of CHLO. Each chlo.broadcast_* op keeps its own name in `op->name`. */
-TIR_SURFACE(CHLO_BROADCAST,       "chlo.broadcast_*",                   N,  1,   0,  ANY,      chlo_broadcast)
-TIR_SURFACE(CONJ,                 "chlo.conj",                          1,  1,   0,  INEXACT,  same)
-TIR_SURFACE(CONSTANT_LIKE,        "chlo.constant_like",                 1,  1,   0,  ANY,      constant_like)
-TIR_SURFACE(IS_INF,               "chlo.is_inf",                        1,  1,   0,  FLOAT,    predicate)
-TIR_SURFACE(IS_NEG_INF,           "chlo.is_neg_inf",                    1,  1,   0,  FLOAT,    predicate)
-TIR_SURFACE(IS_POS_INF,           "chlo.is_pos_inf",                    1,  1,   0,  FLOAT,    predicate)
-TIR_SURFACE(ASIN_ACOS_KERNEL,     "chlo._asin_acos_kernel",             1,  1,   0,  COMPLEX,  same)
-TIR_SURFACE(MULHI,                "chlo.mulhi",                         2,  1,   0,  INTEGER,  same)
-TIR_SURFACE(RAGGED_DOT,           "chlo.ragged_dot",                    3,  1,   0,  ANY,      ragged_dot)
-TIR_SURFACE(SCAN,                 "chlo.scan",                          N,  N,   1,  ANY,      scan)
-TIR_SURFACE(TOP_K,                "chlo.top_k",                         1,  2,   0,  ANY,      top_k)
-/* Enzyme's transforms, which outlast expansion. */
-TIR_SURFACE(ENZYME_BATCH,         "enzyme.batch",                       N,  N,   0,  ANY,      declared)
-TIR_SURFACE(ENZYME_AUTODIFF,      "enzyme.autodiff",                    N,  N,   0,  ANY,      declared)
-TIR_SURFACE(ENZYME_FWDDIFF,       "enzyme.fwddiff",                     N,  N,   0,  ANY,      declared)
-/* The planner's own, made from core ops as its first step. See plan/lower.h. */
-TIR_SURFACE(JOIN,                 "tensorir.join",                      N,  1,   0,  ANY,      declared)
-TIR_SURFACE(TAKE,                 "tensorir.take",                      2,  1,   0,  ANY,      declared)
-TIR_SURFACE(PUT,                  "tensorir.put",                       3,  1,   0,  ANY,      declared)
-TIR_SURFACE(KEY_SORT,             "tensorir.key_sort",                  N,  N,   0,  ANY,      declared)
-/* Any other op of a dialect that the parser knows (arith, check, enzyme, enzymexla, sdy...), named by `op->name`. */
-/* Its expansion checks it. */
-TIR_SURFACE(FOREIGN,              "foreign",                            N,  N,   N,  ANY,      declared)
-
-#undef TIR_CORE
-#undef TIR_SURFACE
-
-/* ---- jvp.c ---- */
-
-/* The values that an op is differentiated by: as a rule, its operands and what its regions capture. */
-TIR_INTERNAL tir_values tir_jvp_operands(tir_transformer *t, const tir_op *op);
-
-/* Runs the rule of an op whose operands and results have images. Gives a tangent for each result. */
-TIR_INTERNAL tir_values tir_apply_jvp(tir_transformer *t, const tir_op *op, tir_values operands, tir_values tangents);
-
-/* Copies a block into the current one with its JVP. Gives the results, and in `*out` a tangent for each. */
-TIR_INTERNAL tir_values tir_push_forward(tir_transformer *t, const tir_block *block, tir_values arguments,
-                                         tir_values tangents, tir_values sinks, tir_values *out);
-
-/* A rule that differentiates an equal formula of simpler ops. The formula takes the op's own operands. */
-typedef tir_values tir_formula(tir_transformer *t, const tir_op *op, tir_values in);
-TIR_INTERNAL tir_value tir_jvp_of_formula(const tir_jvp_args *j, tir_formula *formula);
-
-/* Fails as unsupported, with the reason. Gives NULL. */
-TIR_INTERNAL tir_value tir_no_derivative(const tir_jvp_args *j, const char *reason);
-
-/* Arithmetic on tangents, which keeps zeros symbolic. */
-TIR_INTERNAL tir_value tir_tangent_add(tir_builder *b, tir_value dx, tir_value dy);
-TIR_INTERNAL tir_value tir_tangent_sub(tir_builder *b, tir_value dx, tir_value dy);
-TIR_INTERNAL tir_value tir_tangent_where(tir_builder *b, tir_value which, tir_value dx, tir_value dy);
-/* d * factor or d / factor, by `code`. This is where a strong zero stays zero. */
-TIR_INTERNAL tir_value tir_tangent_scale(tir_transformer *t, tir_opcode code, tir_value d, tir_value factor);
-
-/* ---- jvp_elementwise.c ---- */
-
-/* The u of an op that is 1 / (1 + exp(u)) in one block, or NULL. JAX writes its sigmoid so, and the derivative of the
- * parts is NaN where the exponential overflows. */
-TIR_INTERNAL tir_value tir_sigmoid_exponent(const tir_op *op);
-
-/* ---- jvp_regions.c ---- */
-
-/* The one op that a region applies, if it does so to one tensor and in its element type; or else TIR_OP_END. */
-TIR_INTERNAL tir_opcode tir_plain_operator(const tir_op *op, int region);
-/* Whether a reduction takes a maximum from -infinity, or a minimum from infinity. */
-TIR_INTERNAL bool tir_is_plain_extremum(const tir_op *op);
-/* Whether a scatter has updates, and adds, subtracts or stores them. */
-TIR_INTERNAL bool tir_is_linear_scatter(const tir_op *op);
-
-/* ---- jvp_linalg.c ---- */
-
-/* The (a, b) of a solve with LU factors that ends in this trsm, or the (a) of a QR that ends in this orgqr; or else
- * the op's own operands. The derivative of the whole is cheaper than that of the parts, and has fewer poles. */
-TIR_INTERNAL tir_values tir_operands_of_whole(tir_transformer *t, const tir_op *op);
-
-/* x moved `by` places along an axis, with zeros coming in. */
-TIR_INTERNAL tir_value tir_shifted(tir_builder *b, tir_value x, int axis, int64_t by);
-
-/* ---- reverse.c ---- */
-
-/* Applies the rule of a WITH_DERIVATIVE op in the given direction, by transposing the other one if it has only that.
- * `given` has an item for each operand, or in reverse for each result; so has the answer, the other way round. */
-TIR_INTERNAL tir_values tir_apply_custom_rule(tir_transformer *t, const tir_op *op, tir_values given, bool reverse);
-
-#endif
-#endif
-/* ---- src/transform/reverse.h ---- */
-/* Reverse mode. A forward sweep copies a block. A backward sweep then takes its ops from the last to the first, and
- * adds to the cotangent of each active operand. A NULL cotangent is zero. */
-#ifndef TIR_TRANSFORM_REVERSE_H
-#define TIR_TRANSFORM_REVERSE_H
-
-
-#ifndef TIR_NO_TRANSFORMS
-
-/* ---- reverse.c ---- */
-
-TIR_INTERNAL tir_value tir_cotangent_of(tir_transformer *t, tir_value x);
-TIR_INTERNAL tir_values tir_cotangents_of(tir_transformer *t, tir_values list);
-/* Does nothing if `x` is not active or `more` is NULL. */
-TIR_INTERNAL void tir_accumulate(tir_transformer *t, tir_value x, tir_value more);
-
-/* The cotangents so far, with zeros spelled out, for a region to add to; and the sums that take their place. */
-TIR_INTERNAL tir_values tir_running_sums(tir_transformer *t, tir_values list);
-TIR_INTERNAL void tir_set_cotangents(tir_transformer *t, tir_values list, tir_values sums);
-
-TIR_INTERNAL tir_values tir_those_with(tir_transformer *t, tir_values list, unsigned flags);
-/* The items of `list` in the places that `some` have among their own op's results or block's arguments. */
-TIR_INTERNAL tir_values tir_places_of(tir_builder *b, tir_values some, tir_values list);
-
-/* The forward sweep gives the images of the block's results. The backward one takes a cotangent for each of `sinks`. */
-TIR_INTERNAL tir_values tir_sweep_forward(tir_transformer *t, const tir_block *block, tir_values arguments);
-TIR_INTERNAL void tir_sweep_backward(tir_transformer *t, const tir_block *block, tir_values sinks,
-                                     tir_values cotangents);
-
-/* Both sweeps, with a cotangent for each result. Gives the results, and in `*out` the cotangents of `wrt`, which are
- * some of the block's arguments. */
-TIR_INTERNAL tir_values tir_pull_back(tir_transformer *t, const tir_block *block, tir_values arguments, tir_values wrt,
-                                      tir_values cotangents, tir_values *out);
-
-/* ---- transpose.c ---- */
-
-/* Passes on the cotangent of an op that is linear in each active operand. False, with nothing done, for any other. */
-TIR_INTERNAL bool tir_transpose_op(tir_transformer *t, const tir_op *op);
-
-/* ---- reverse_draft.c ---- */
-
-typedef struct tir_reverse_draft {
-    tir_block *forward; /* the block's forward sweep */
-    tir_block *back;    /* within it: (cotangents of the sinks, sums) -> (cotangents of the active arguments, sums) */
-    tir_values values;  /* of `forward`, its arguments first */
-    tir_values reads;   /* those that `back` reads */
-    tir_values kept;    /* those from which they can be had again */
-} tir_reverse_draft;
-
-/* `sinks` are some of the block's results. The sums are the cotangents of `captured`, which `back` adds to. */
-TIR_INTERNAL void tir_draft_reverse(tir_transformer *t, tir_reverse_draft *d, const tir_block *block, tir_values sinks,
-                                    tir_values captured);
-
-/* Keeps what is read, except what follows cheaply from the rest and from the counter, which a branch lacks. To be
- * frugal is to keep only arguments and the results of effects. */
-TIR_INTERNAL void tir_keep_values(tir_transformer *t, tir_reverse_draft *d, const tir_counter *counter, bool frugal);
-/* Keeps the carries that the reverse depends on, in this turn or a later one: so not a buffer that is only filled. */
-TIR_INTERNAL void tir_keep_carries(tir_transformer *t, tir_reverse_draft *d);
-
-/* Gives images to all that `back` reads, from those of the kept values. */
-TIR_INTERNAL void tir_replay_draft(tir_transformer *t, const tir_reverse_draft *d, tir_values kept);
-
-/* ---- reverse_loop.c ---- */
-
-/* A while loop's part in the two sweeps. */
-TIR_INTERNAL void tir_record_loop(tir_transformer *t, const tir_op *loop);
-TIR_INTERNAL void tir_reverse_loop(tir_transformer *t, const tir_op *loop);
-
-#endif
-#endif
-/* ---- src/plan/lower.h ---- */
-/* Rewrites that leave the planner few kinds of op to know. They may use these ops of its own:
- *
- *   JOIN (pieces...)          a tensor from its pieces, in row-major order: a piece has size 1 along the axes that
- *                             it is split along
- *   TAKE (x, table)           out[i] = x[i . strides + table[i]], with x flat and an i32 table in the result's shape
- *   PUT (x, table, updates)   x[i . strides + table[i]] = itself `operator` updates[i], in row-major order and unless
- *                             table[i] is negative; without `operator`, updates[i]
- *   KEY_SORT (keys, xs...)    the xs, sorted along their last axis by unsigned keys. A result may be cut short, and the
- *                             slices that read it then apply as they are */
-#ifndef TIR_PLAN_LOWER_H
-#define TIR_PLAN_LOWER_H
-
-
-/* A tensor of at most this many elements is computed as scalars. */
-enum { TIR_TINY_ELEMENTS = 8 };
-
-/* Both give NULL on failure, or if `function` is NULL. */
-TIR_INTERNAL tir_function *tir_lower_ops(tir_arena *arena, const tir_function *function, unsigned flags);
-
-/* Splits tensors into pieces along their short axes, which turns slices, concatenations and reductions along those
- * axes into plain elementwise code on long vectors, and tiny tensors into scalars. */
-TIR_INTERNAL tir_function *tir_split_axes(tir_arena *arena, const tir_function *function, unsigned flags);
-
-/* Each gives what replaces an op with the new operands `in`, or nothing to keep it. */
-TIR_INTERNAL tir_value tir_lower_gather(tir_rewriter *r, const tir_op *op, tir_values in);
-TIR_INTERNAL tir_value tir_lower_scatter(tir_rewriter *r, const tir_op *op, tir_values in);
-TIR_INTERNAL tir_values tir_lower_sort(tir_rewriter *r, const tir_op *op, tir_values in);
-TIR_INTERNAL tir_values tir_lower_reduce(tir_rewriter *r, const tir_op *op, tir_values in);
-TIR_INTERNAL tir_values tir_lower_window(tir_rewriter *r, const tir_op *op, tir_values in);
-TIR_INTERNAL tir_value tir_lower_select_and_scatter(tir_rewriter *r, const tir_op *op, tir_values in);
-TIR_INTERNAL tir_value tir_lower_dot(tir_rewriter *r, const tir_op *op, tir_values in);
-TIR_INTERNAL tir_value tir_lower_convolution(tir_rewriter *r, const tir_op *op, tir_values in);
-TIR_INTERNAL tir_value tir_lower_slice_of_dot(tir_rewriter *r, const tir_op *op, tir_values in);
-
-/* The clamped starts of an update with the operands `in`, if they are known. */
-TIR_INTERNAL bool tir_constant_starts(tir_values in, tir_dims *starts);
-
-/* An index as i32 or i64, with the same meaning once it is clamped. */
-TIR_INTERNAL tir_value tir_signed_index(tir_builder *b, tir_value index);
-
-/* Signed integers that are ordered as the floats x are in the total order. */
-TIR_INTERNAL tir_value tir_total_order_key(tir_builder *b, tir_value x);
-
-/* Whether a region is only elementwise ops and constants, so that tir_apply_region can run it on whole tensors. */
-TIR_INTERNAL bool tir_is_elementwise_region(const tir_block *region);
-TIR_INTERNAL tir_values tir_apply_region(tir_rewriter *r, const tir_block *region, tir_values arguments);
-
-/* An op without regions, on other operands, whose results have `shape`. */
-TIR_INTERNAL tir_values tir_emit_reshaped(tir_builder *b, const tir_op *op, tir_values in, const tir_dims *shape);
-
-/* One of the planner's ops, of one result. */
-TIR_INTERNAL tir_value tir_emit_private(tir_builder *b, tir_opcode code, tir_values in, const tir_attr *attrs,
-                                        const tir_type *type);
-
-static inline bool tir_is_wide_float(tir_dtype dtype) { return dtype == TIR_F32 || dtype == TIR_F64; }
-
-/* Whether a reduction may apply its initial value any number of times. */
-TIR_INTERNAL bool tir_is_idempotent(tir_opcode code, tir_value init);
-
-/* Whether a type is its own compute type. */
-static inline bool tir_is_lane_type(tir_dtype dtype) {
-    return tir_width(dtype) >= 4 && !tir_is(dtype, TIR_KIND_COMPLEX);
-}
-
-#endif
-/* ---- src/plan/plan.h ---- */
-/* From a simplified core function to steps that run. */
-#ifndef TIR_PLAN_PLAN_H
-#define TIR_PLAN_PLAN_H
-
-
-typedef struct tir_plan_options {
-    tir_isa isa;
-    bool reference;           /* one step, which evaluates the function naively */
-    const void *const *bound; /* for each argument, memory that it has for good, or NULL; or NULL for none */
-    const int *aliases;       /* for each result, the argument that may be given the same memory, or -1; or NULL */
-    unsigned flags;           /* those of tir_simplify */
-} tir_plan_options;
-
-/* The plan lives in `arena` and points into no other. NULL on failure, or if `function` is NULL. */
-TIR_INTERNAL const tir_plan *tir_make_plan(tir_arena *arena, const tir_function *function,
-                                           const tir_plan_options *options);
-
-#endif
-/* ---- src/plan/planner.h ---- */
-/* The planner's state. It takes a lowered function's ops in order, once.
- *
- * A planned value is a view of memory, or else a node of an open group: elementwise ops and reductions over one domain,
- * gathered but not yet emitted. A group is flushed into one tile program when something outside needs one of its
- * values. A buffer returns to the workspace as soon as no value with uses left, and no open group, can read it. */
-#ifndef TIR_PLAN_PLANNER_H
-#define TIR_PLAN_PLANNER_H
-
-
-typedef struct tir_group tir_group;
-typedef struct tir_node tir_node;
-typedef struct tir_state tir_state;
-
-/* A slot that points into a buffer at an offset known only at run time. */
-typedef struct tir_shift {
-    struct tir_shift *next;
-    const tir_block *block;
-    tir_value index;
-    int from, slot;
-    int64_t stride, limit;
-} tir_shift;
-
-typedef struct tir_reader {
-    struct tir_reader *next;
-    tir_node *node;
-} tir_reader;
-
-typedef struct tir_buffer {
-    tir_address address;
-    int64_t bytes;
-    const void *constant; /* its contents, if they are known */
-    int owner;            /* the depth of the block that may write it, or -1 */
-    int uses;             /* left to the values that view it */
-    int pins;             /* by loops and cases, which carry values in it */
-    int load_count;       /* in open groups */
-    bool released;
-    bool assigned;           /* the end of the block is about to overwrite it */
-    struct tir_buffer *next; /* among the op's copies */
-    tir_reader *readers;     /* those, among others that have been flushed */
-    tir_state *viewers;      /* the values that view it, among others that did */
-    tir_shift *shifts;
-    struct tir_kept_image *images; /* of a constant */
-    /* A large carry has a twin, for a next value that cannot overwrite it. The two then swap slots on each turn. */
-    struct tir_buffer *twin;
-    int64_t twin_offset; /* of a twin: where it starts in the workspace, or -1 until it is needed */
-} tir_buffer;
-
-/* Without a buffer, a view is an iota: each element's offset is its value. */
-typedef struct tir_view {
-    tir_buffer *buffer;
-    tir_address address;
-    tir_dims strides; /* in elements */
-} tir_view;
-
-typedef enum tir_node_kind {
-    TIR_NODE_LOAD,
-    TIR_NODE_LOOP,
-    TIR_NODE_SECOND, /* the second result of in[0] */
-    TIR_NODE_ROUND,
-    TIR_NODE_REDUCE, /* in[0], or in[0] * in[1], starting from `identity` */
-    TIR_NODE_SPREAD, /* a kept value, over the whole domain */
-    TIR_NODE_STORE
-} tir_node_kind;
-
-/* The memory side of a load or a store, over the axes of the group's domain. */
-typedef struct tir_reach {
-    tir_access_kind kind; /* PLAIN, PADDED or INDEXED */
-    tir_view view;
-    tir_view *second;
-    tir_dims *low, *high;
-    int64_t origin; /* see tir_access */
-} tir_reach;
-
-struct tir_node {
-    tir_node_kind kind;
-    tir_loop_op op;  /* TIR_LOOP_COPY for a store that replaces */
-    tir_lane lane;   /* of the operands */
-    tir_dtype dtype; /* of the result, or of the memory */
-    int phase;       /* from 1; odd for kept values */
-    tir_node *in[3];
-    tir_reach *reach;
-    const void *identity;
-    tir_group *group;
-    tir_node *next;
-    tir_node *store; /* that holds this node's value */
-    /* While its program is made. */
-    int reg, ready, uses_left, accumulator;
-    bool uniform, stashed, aliased; /* aliased: a load of memory that the group also stores to */
-    tir_node *target;               /* the store that it is computed straight into */
-    int64_t buffer;
-};
-
-struct tir_group {
-    tir_group *merged; /* into another */
-    tir_dims domain;   /* without axes of size 1 */
-    unsigned reduced;  /* a bit for each axis */
-    int node_count, load_count, last_phase;
-    bool flushed, ordered; /* ordered: it scatters, so it runs in row-major order on one thread */
-    tir_node *first, *last;
-    tir_state *members, *last_member;
-    tir_loc loc;
-    const char *what;
-};
-
-struct tir_state {
-    tir_value value;
-    int depth;   /* of the block that counts its uses: its own, or a branch that it is lent to */
-    int uses;    /* left */
-    int written; /* those of them that a store in its open group has served */
-    tir_view *view;
-    tir_node *node;
-    bool spread;          /* it is its node, a kept one, broadcast over the domain */
-    bool deferred;        /* a product that its user fuses, or a JOIN that no one has needed yet */
-    tir_buffer *home;     /* where it would best be made */
-    tir_value transposed; /* its only user, if that is a transpose */
-    bool mapped;          /* its only user is elementwise */
-    tir_node *load;       /* its latest */
-    tir_state *next_member, *next_viewer;
-};
-
-/* A free stretch of the workspace. */
-typedef struct tir_hole {
-    int64_t start, end;
-} tir_hole;
-
-enum { TIR_HOLES = 128 };
-
-typedef struct tir_planner {
-    tir_context *cx;
-    tir_arena *arena, *keep; /* for the planner, and for the plan */
-    tir_isa isa;
-    tir_plan plan;
-    tir_instruction *code;
-    tir_step *steps;
-    tir_preset *presets;
-    int code_count;
-    tir_state *states;
-    const tir_block *block;
-    const tir_op *op;
-    tir_buffer *copies; /* that last until their op ends */
-    tir_map map;        /* for copying ops to the evaluator */
-    tir_hole holes[TIR_HOLES];
-    int hole_count;
-    int64_t top; /* of the workspace in use */
-} tir_planner;
-
-static inline tir_state *tir_state_of(const tir_planner *p, tir_value x) { return &p->states[x->id]; }
-static inline bool tir_is_local(const tir_planner *p, tir_value x) {
-    return tir_state_of(p, x)->depth == p->block->depth;
-}
-static inline bool tir_stopped(const tir_planner *p) { return tir_failed(p->cx); }
-
-/* ---- memory.c. After a failure these give NULL. ---- */
-
-TIR_INTERNAL tir_buffer *tir_new_buffer(tir_planner *p, int64_t bytes);
-TIR_INTERNAL tir_buffer *tir_new_scratch(tir_planner *p, int64_t bytes);    /* aligned to TIR_ALIGNMENT */
-TIR_INTERNAL tir_buffer *tir_movable_buffer(tir_planner *p, int64_t bytes); /* behind a slot of its own */
-TIR_INTERNAL tir_buffer *tir_port_buffer(tir_planner *p, int port, int64_t bytes, bool writable);
-TIR_INTERNAL tir_buffer *tir_constant_buffer(tir_planner *p, const tir_attr *dense);
-/* The twin of a carry, if it has one that is vacant. */
-TIR_INTERNAL tir_buffer *tir_vacant_twin(tir_planner *p, const tir_buffer *carry);
-TIR_INTERNAL void tir_release_twin(tir_planner *p, const tir_buffer *twin);
-/* Releases a buffer if nothing holds it. */
-TIR_INTERNAL void tir_release_if_idle(tir_planner *p, tir_buffer *buffer);
-
-/* ---- values.c ---- */
-
-TIR_INTERNAL tir_view tir_dense_view(tir_buffer *buffer, const tir_dims *shape);
-TIR_INTERNAL bool tir_is_dense(const tir_view *view, const tir_dims *shape);
-TIR_INTERNAL bool tir_same_view(const tir_view *a, const tir_view *b, const tir_dims *shape);
-TIR_INTERNAL void tir_bind(tir_planner *p, tir_value x, const tir_view *view);
-TIR_INTERNAL tir_view tir_bind_result(tir_planner *p, tir_value result, tir_buffer *buffer); /* densely */
-TIR_INTERNAL void tir_unbind(tir_planner *p, tir_value x);
-/* Counts off one use of each. */
-TIR_INTERNAL void tir_use_up(tir_planner *p, tir_values xs);
-
-/* x as a view, perhaps of no buffer; as one of memory; and as a dense one. A copy that is made lasts until the op ends.
- * After a failure, a view of no buffer. */
-TIR_INTERNAL tir_view tir_view_of(tir_planner *p, tir_value x);
-TIR_INTERNAL tir_view tir_memory_of(tir_planner *p, tir_value x);
-TIR_INTERNAL tir_view tir_dense_memory_of(tir_planner *p, tir_value x);
-
-TIR_INTERNAL tir_view tir_temporary(tir_planner *p, tir_dtype dtype, const tir_dims *shape);
-
-/* Whether this block may overwrite a buffer, once open groups that read it are flushed. */
-TIR_INTERNAL bool tir_is_vacant(const tir_planner *p, const tir_buffer *buffer);
-/* A dense buffer to make x in: its home if that is vacant. */
-TIR_INTERNAL tir_buffer *tir_result_buffer(tir_planner *p, tir_value x);
-/* A dense buffer that holds x and may be overwritten to make `result`: x's own, if this is its last use. Open groups
- * may still read it. */
-TIR_INTERNAL tir_buffer *tir_claim(tir_planner *p, tir_value x, tir_value result);
-
-/* Emits the writing of x to `to`, and the copying of one view to another that it does not overlap. */
-TIR_INTERNAL void tir_write(tir_planner *p, tir_value x, const tir_view *to);
-TIR_INTERNAL void tir_copy(tir_planner *p, const tir_view *to, const tir_view *from, tir_dtype dtype,
-                           const tir_dims *shape);
-
-/* ---- bound.c ---- */
-
-/* The function with its bound arguments, and what depends on them alone, as constants. It keeps its signature. */
-TIR_INTERNAL const tir_function *tir_bind_constants(tir_arena *arena, const tir_function *function,
-                                                    const tir_plan_options *options);
-
-/* ---- code.c ---- */
-
-/* The instruction stays valid until the next is added. NULL after a failure. */
-TIR_INTERNAL tir_instruction *tir_add_instruction(tir_planner *p, tir_code code, int64_t d, int64_t a, int64_t b,
-                                                  int64_t c);
-/* `addresses` and `data` are in the plan's arena. */
-TIR_INTERNAL void tir_add_step(tir_planner *p, tir_step_function *run, const void *data, const tir_address *addresses,
-                               int count, int64_t scratch, tir_step_info info);
-
-/* ---- recipe.c ---- */
-
-/* How tile and scalar programs compute an elementwise op. */
-typedef struct tir_recipe {
-    tir_loop_op op;  /* TIR_LOOP_COPY if the operand serves as it is */
-    tir_dtype dtype; /* of the operands */
-    int count;
-    tir_value in[3];
-    bool rounds; /* the result must be narrowed to its type */
-} tir_recipe;
-
-/* False if only the evaluator can. */
-TIR_INTERNAL bool tir_recipe_of(const tir_planner *p, const tir_op *op, tir_recipe *recipe);
-/* The loop op that a reduction or a scatter by `code` combines with, or TIR_LOOP_END. */
-TIR_INTERNAL tir_loop_op tir_combiner_of(tir_opcode code, tir_dtype dtype);
-
-/* ---- scalar.c ---- */
-
-/* The cell of a value of one element, loaded if need be. */
-TIR_INTERNAL int64_t tir_cell_of(tir_planner *p, tir_value x);
-static inline bool tir_fits_cell(int width) { return width == 1 || width == 4 || width == 8; }
-TIR_INTERNAL bool tir_plan_scalar(tir_planner *p, const tir_op *op, const tir_recipe *recipe);
-/* False if the elements are too many, or of a width that cells do not have. */
-TIR_INTERNAL bool tir_copy_scalars(tir_planner *p, const tir_view *to, const tir_view *from, int width,
-                                   const tir_dims *shape);
-
-/* ---- fuse.c and flush.c ---- */
-
-TIR_INTERNAL void tir_fuse_map(tir_planner *p, const tir_op *op, const tir_recipe *recipe);
-TIR_INTERNAL void tir_fuse_reduce(tir_planner *p, const tir_op *op, tir_loop_op combiner);
-/* `reach` is over the axes of x, here and below. */
-TIR_INTERNAL void tir_fuse_load(tir_planner *p, tir_value x, const tir_reach *reach);
-/* Lets an op that moves nothing stay in its operand's group. False if it must be a view. */
-TIR_INTERNAL bool tir_fuse_move(tir_planner *p, const tir_op *op);
-/* Adds a store of x to its group, or to a new one, which it returns unflushed. Others that read there are flushed. */
-TIR_INTERNAL tir_group *tir_fuse_store(tir_planner *p, tir_value x, const tir_reach *reach, tir_loop_op combiner,
-                                       bool serves_use);
-TIR_INTERNAL void tir_fuse_copy(tir_planner *p, const tir_view *to, const tir_view *from, tir_dtype dtype,
-                                const tir_dims *shape);
-
-TIR_INTERNAL tir_reach tir_plain_reach(const tir_view *view);
-TIR_INTERNAL tir_group *tir_group_of(const tir_node *node);
-TIR_INTERNAL tir_node *tir_add_store(tir_planner *p, tir_group *group, tir_node *source, const tir_type *type,
-                                     const tir_reach *reach);
-/* Whether a group's loads from the buffer that a store writes each read an element just before it is written. */
-TIR_INTERNAL bool tir_may_overwrite(const tir_group *group, const tir_node *store);
-TIR_INTERNAL void tir_flush(tir_planner *p, tir_group *group);
-/* Flushes the open groups that read a buffer, but for `spared`. */
-TIR_INTERNAL void tir_flush_readers(tir_planner *p, tir_buffer *buffer, const tir_group *spared);
-
-/* ---- nest.c and tiles.c ---- */
-
-/* A group's nest, and for each of its axes the domain's axis whose strides it has, or -1. */
-typedef struct tir_schedule {
-    tir_nest nest;
-    int axes[TIR_NEST_RANK];
-    int lane_width; /* the widest */
-} tir_schedule;
-
-TIR_INTERNAL tir_schedule tir_schedule_group(const tir_group *group);
-TIR_INTERNAL void tir_emit_tiles(tir_planner *p, tir_group *group);
-
-static inline bool tir_is_kept(const tir_node *node) { return node->phase % 2 == 1; }
-
-/* Tiles move a c64 as one integer. */
-static inline tir_dtype tir_moved_dtype(tir_dtype dtype) { return dtype == TIR_C64 ? TIR_U64 : dtype; }
-
-static inline int tir_lane_width(tir_lane lane) {
-    return lane == TIR_LANE_F64 || lane == TIR_LANE_I64 || lane == TIR_LANE_U64 ? 8 : 4;
-}
-
-/* ---- The ops. Those that can return false leave the op to the evaluator. ---- */
-
-TIR_INTERNAL bool tir_plan_move(tir_planner *p, const tir_op *op);
-TIR_INTERNAL void tir_write_parts(tir_planner *p, const tir_op *join, const tir_view *to);
-TIR_INTERNAL bool tir_plan_kernel(tir_planner *p, const tir_op *op);
-TIR_INTERNAL bool tir_plan_running(tir_planner *p, const tir_op *op);
-TIR_INTERNAL void tir_plan_evaluation(tir_planner *p, const tir_op *op);
-/* A step that evaluates a whole function. */
-TIR_INTERNAL void tir_plan_call(tir_planner *p, const tir_function *function, tir_values in, tir_values out);
-TIR_INTERNAL void tir_plan_while(tir_planner *p, const tir_op *op);
-TIR_INTERNAL void tir_plan_case(tir_planner *p, const tir_op *op);
-
-/* A block is entered, its arguments are bound, its ops are planned, and it is left with its results in `targets`,
- * unless those are NULL. */
-TIR_INTERNAL void tir_enter_block(tir_planner *p, const tir_block *block, tir_buffer **targets);
-TIR_INTERNAL void tir_plan_ops(tir_planner *p);
-TIR_INTERNAL void tir_leave_block(tir_planner *p, const tir_block *outer, tir_buffer **targets);
-TIR_INTERNAL void tir_assign(tir_planner *p, tir_values xs, tir_buffer **targets);
-
-#endif
-/* ---- src/plan/tiles.h ---- */
-/* The state of turning one group into a tile program. */
-#ifndef TIR_PLAN_TILES_H
-#define TIR_PLAN_TILES_H
-
-
-typedef struct tir_tiler {
-    tir_planner *p;
-    tir_group *group;
-    tir_schedule schedule;
-    tir_tile_program *program;
-    int64_t tiles_per_item, scratch;
-    tir_address *addresses;
-    int address_count;
-    int phase_number;
-    tir_stream streams[TIR_STREAMS];
-    const tir_buffer *streamed[TIR_STREAMS];
-    tir_phase phase; /* its arrays grow in the planner's arena */
-    int *free_registers;
-    int free_count, first_temporary;
-} tir_tiler;
-
-/* The access for a load or a store node, with neither register nor buffer. */
-TIR_INTERNAL tir_access tir_access_of(tir_tiler *t, const tir_node *node);
-
-/* Whether one element serves a load for a whole tile; and that element, if it is known now. */
-TIR_INTERNAL bool tir_is_uniform_load(const tir_tiler *t, const tir_node *node);
-TIR_INTERNAL const void *tir_constant_load(const tir_node *node);
-
-/* Whether a register can point straight at a node's memory. */
-TIR_INTERNAL bool tir_is_direct(const tir_tiler *t, const tir_node *node);
-
-#endif
 /* ---- src/file/file.h ---- */
 /* Tensors from outside: the caller's, and those in .npy, .npz and safetensors files. */
 #ifndef TIR_FILE_FILE_H
@@ -8130,6 +5981,25 @@ TIR_INTERNAL tir_dims tir_header_sizes(tir_header_text *text, const char *open, 
 #ifndef TIR_PUBLIC_PUBLIC_H
 #define TIR_PUBLIC_PUBLIC_H
 
+/* ---- src/plan/plan.h ---- */
+/* From a simplified core function to steps that run. */
+#ifndef TIR_PLAN_PLAN_H
+#define TIR_PLAN_PLAN_H
+
+
+typedef struct tir_plan_options {
+    tir_isa isa;
+    bool reference;           /* one step, which evaluates the function naively */
+    const void *const *bound; /* for each argument, memory that it has for good, or NULL; or NULL for none */
+    const int *aliases;       /* for each result, the argument that may be given the same memory, or -1; or NULL */
+    unsigned flags;           /* those of tir_simplify */
+} tir_plan_options;
+
+/* The plan lives in `arena` and points into no other. NULL on failure, or if `function` is NULL. */
+TIR_INTERNAL const tir_plan *tir_make_plan(tir_arena *arena, const tir_function *function,
+                                           const tir_plan_options *options);
+
+#endif
 
 struct tir_program {
     tir_context cx; /* of its compilation; nothing writes it afterwards */
@@ -8317,103 +6187,6 @@ tir_blob *tir_blob_new(tir_arena *arena, int64_t size) {
 void *tir_blob_data(tir_blob *blob) {
     char *start = (char *)(blob + 1);
     return start + (0 - (uintptr_t)start) % TIR_ALIGNMENT;
-}
-/* ---- src/base/context.c ---- */
-
-#include <stdio.h>
-#include <stdlib.h>
-
-/* Each allocation starts with its size, padded to keep malloc's alignment. */
-enum { TIR_SIZE_PREFIX = 16, TIR_POLLS_PER_QUESTION = 256 };
-
-static void *tir_system_allocate(void *user, size_t size) {
-    (void)user;
-    return malloc(size);
-}
-
-static void tir_system_release(void *user, void *memory) {
-    (void)user;
-    free(memory);
-}
-
-void tir_context_init(tir_context *cx, const tir_allocator *allocator, const char *file) {
-    const tir_allocator standard = {tir_system_allocate, tir_system_release, NULL};
-    memset(cx, 0, sizeof *cx);
-    cx->allocator = allocator && allocator->allocate ? *allocator : standard;
-    cx->file = file ? file : "<text>";
-    cx->memory_limit = TIR_MAX_MEMORY;
-}
-
-bool tir_vfail(tir_context *cx, tir_status code, tir_loc loc, const char *format, va_list arguments) {
-    if (tir_failed(cx)) return false;
-    tir_error *error = &cx->error;
-    error->code = code;
-    error->line = loc.line;
-    error->column = loc.column;
-    int used = loc.line ? snprintf(error->message, sizeof error->message, "%.400s:%d:%d: error: ", cx->file,
-                                   error->line, error->column)
-                        : snprintf(error->message, sizeof error->message, "error: ");
-    vsnprintf(error->message + used, sizeof error->message - (size_t)used, format, arguments);
-    return false;
-}
-
-bool tir_fail(tir_context *cx, tir_status code, tir_loc loc, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    tir_vfail(cx, code, loc, format, arguments);
-    va_end(arguments);
-    return false;
-}
-
-bool tir_enter(tir_context *cx, tir_loc loc) {
-    if (cx->depth >= TIR_MAX_DEPTH)
-        return tir_fail(cx, TIR_ERROR_LIMIT, loc, "nested too deeply: at most %d levels are supported (TIR_MAX_DEPTH)",
-                        TIR_MAX_DEPTH);
-    if (tir_failed(cx)) return false;
-    cx->depth++;
-    return true;
-}
-
-bool tir_poll(tir_context *cx) {
-    if (cx->cancel.requested && cx->polls++ % TIR_POLLS_PER_QUESTION == 0 && cx->cancel.requested(cx->cancel.user))
-        tir_fail(cx, TIR_ERROR_CANCELLED, tir_nowhere(), "cancelled");
-    return !tir_failed(cx);
-}
-
-bool tir_charge(tir_context *cx, int64_t bytes) {
-    if (bytes > cx->memory_limit - cx->memory)
-        return tir_fail(cx, TIR_ERROR_LIMIT, tir_nowhere(),
-                        "this needs more than the limit of %lld bytes of memory (TIR_MAX_MEMORY)",
-                        (long long)cx->memory_limit);
-    cx->memory += bytes;
-    return true;
-}
-
-void *tir_alloc_raw(tir_context *cx, int64_t bytes) {
-    if (!tir_charge(cx, bytes)) return NULL;
-    char *memory = (char *)cx->allocator.allocate(cx->allocator.user, (size_t)bytes + TIR_SIZE_PREFIX);
-    if (!memory) {
-        tir_charge(cx, -bytes);
-        tir_fail(cx, TIR_ERROR_MEMORY, tir_nowhere(), "out of memory: could not allocate %lld bytes", (long long)bytes);
-        return NULL;
-    }
-    memcpy(memory, &bytes, sizeof bytes);
-    return memory + TIR_SIZE_PREFIX;
-}
-
-void *tir_alloc(tir_context *cx, int64_t count, size_t size) {
-    int64_t bytes = tir_size_mul(count, (int64_t)size);
-    void *memory = tir_alloc_raw(cx, bytes);
-    return memory ? memset(memory, 0, (size_t)bytes) : NULL;
-}
-
-void tir_free(tir_context *cx, void *memory) {
-    if (!memory) return;
-    char *start = (char *)memory - TIR_SIZE_PREFIX;
-    int64_t bytes;
-    memcpy(&bytes, start, sizeof bytes);
-    tir_charge(cx, -bytes);
-    if (cx->allocator.release) cx->allocator.release(cx->allocator.user, start);
 }
 /* ---- src/base/dtype.c ---- */
 
@@ -9724,181 +7497,6 @@ void tir_conv_by_patches(const tir_conv_job *job, tir_team *team) {
         conv->groups * tir_ceil_div(pixels, blocks.pixels) * tir_ceil_div(conv->outputs, blocks.features);
     const int64_t patches = tir_size_mul(conv->groups * pixels, job->shape.taps.count);
     tir_team_run(team, tir_conv_do_blocks, job, items, tir_size_mul(patches, conv->outputs / 16 + 1));
-}
-/* ---- src/kernel/conv_shape.c ---- */
-
-/* So many features make a run that is long enough by itself. */
-enum { TIR_CONV_LONG_RUN = 32 };
-
-/* After how many steps a place comes back to the same spot between the elements of a dilated input. */
-static int64_t tir_conv_period(int64_t step, int64_t dilation) {
-    int64_t divisor = dilation;
-    while (step != 0) {
-        int64_t rest = divisor % step;
-        divisor = step;
-        step = rest;
-    }
-    return dilation / divisor;
-}
-
-static int64_t tir_conv_axis_phases(const tir_conv_axis *axis) {
-    return tir_min64(tir_conv_period(axis->step, axis->input_dilation), axis->output_size);
-}
-
-int64_t tir_conv_phases(const tir_conv *conv) {
-    int64_t phases = 1;
-    for (int d = 0; d < conv->rank; d++) phases *= tir_conv_axis_phases(&conv->axes[d]);
-    return phases;
-}
-
-int64_t tir_conv_pixel_count(const tir_conv *conv) {
-    int64_t count = conv->batch;
-    for (int d = 0; d < conv->rank; d++) count = tir_size_mul(count, conv->axes[d].output_size);
-    return count;
-}
-
-int64_t tir_conv_tap_count(const tir_conv *conv) {
-    int64_t count = conv->inputs;
-    for (int d = 0; d < conv->rank; d++) count = tir_size_mul(count, conv->axes[d].kernel_size);
-    return count;
-}
-
-static uint64_t tir_conv_magnitude(uint64_t stride) {
-    return stride == 0 ? UINT64_MAX : stride >> 63 ? 0 - stride : stride;
-}
-
-/* Adds a loop in its place, unless it turns once. */
-static void tir_conv_add_loop(tir_conv_nest *nest, tir_conv_loop loop) {
-    nest->count = tir_size_mul(nest->count, loop.size);
-    if (loop.size <= 1) return;
-    int at = nest->depth++;
-    for (; at > 0 && tir_conv_magnitude(nest->loops[at - 1].input_stride) < tir_conv_magnitude(loop.input_stride); at--)
-        nest->loops[at] = nest->loops[at - 1];
-    nest->loops[at] = loop;
-}
-
-/* The loop over those of `count` turns, from `first`, that recur with the dilation. Each is `step` dilated places. */
-static tir_conv_loop tir_conv_spatial_loop(const tir_conv_axis *axis, int64_t size, int64_t first, int64_t count,
-                                           int64_t step, int64_t stride) {
-    const int64_t period = tir_conv_period(step, axis->input_dilation);
-    tir_conv_loop loop = {first < count ? (count - first - 1) / period + 1 : 0, 0, 0, TIR_CONV_INSIDE, 0};
-    if (loop.size <= 1) return loop;
-    loop.step = step / (axis->input_dilation / period);
-    loop.input_stride = (uint64_t)loop.step * (uint64_t)(axis->input_stride * size);
-    loop.stride = stride * period * size;
-    return loop;
-}
-
-static void tir_conv_add_axis(tir_conv_shape *shape, const tir_conv_axis *axis, int d, int64_t phase, int64_t size) {
-    const int64_t start = phase * axis->step - axis->pad_low, dilation = axis->input_dilation;
-    const int64_t tries = tir_min64(axis->kernel_size, dilation);
-    int64_t tap = 0;
-    while (tap < tries && (start + tap * axis->kernel_dilation) % dilation != 0) tap++;
-    const int64_t taps_in_all = tap < tries ? axis->kernel_size : 0;
-    if (tap == tries) tap = 0;
-    tir_conv_loop pixels = tir_conv_spatial_loop(axis, size, phase, axis->output_size, axis->step, axis->output_stride);
-    tir_conv_loop taps =
-        tir_conv_spatial_loop(axis, size, tap, taps_in_all, axis->kernel_dilation, axis->kernel_stride);
-    const int64_t origin = (start + tap * axis->kernel_dilation) / dilation;
-    const int64_t last = origin + (pixels.size - 1) * pixels.step + (taps.size - 1) * taps.step;
-    if (origin < 0 || last >= axis->input_size) pixels.axis = taps.axis = d;
-    if (pixels.axis == TIR_CONV_INSIDE) pixels.step = taps.step = 0;
-    shape->origin[d] = origin;
-    shape->bound[d] = axis->input_size;
-    shape->input_offset += (uint64_t)origin * (uint64_t)(axis->input_stride * size);
-    shape->kernel_offset += tap * axis->kernel_stride * size;
-    shape->output_offset += phase * axis->output_stride * size;
-    tir_conv_add_loop(&shape->pixels, pixels);
-    tir_conv_add_loop(&shape->taps, taps);
-}
-
-/* Counts the places along a loop's axis in parts, `parts` to each, so that an inner loop can join it. */
-static bool tir_conv_refine_axis(tir_conv_shape *shape, tir_conv_nest *other, const tir_conv_loop *loop,
-                                 int64_t parts) {
-    const int axis = loop->axis;
-    const int64_t limit = INT32_MAX;
-    if (loop->step != 1 || parts >= TIR_CONV_LONG_RUN || shape->origin[axis] < -limit || shape->origin[axis] > limit)
-        return false;
-    for (int i = 0; i < other->depth; i++) {
-        if (other->loops[i].axis != axis) continue;
-        if (other->loops[i].step > limit / other->loops[i].size) return false;
-        other->loops[i].step *= parts;
-    }
-    shape->origin[axis] *= parts;
-    shape->bound[axis] *= parts;
-    return true;
-}
-
-/* Makes one loop of two wherever the strides of the outer continue those of the inner. */
-static void tir_conv_join_loops(tir_conv_shape *shape, tir_conv_nest *nest, tir_conv_nest *other) {
-    for (int i = nest->depth - 1; i > 0; i--) {
-        tir_conv_loop *outer = &nest->loops[i - 1], *inner = outer + 1;
-        if (inner->axis != TIR_CONV_INSIDE || outer->stride != inner->stride * inner->size ||
-            outer->input_stride != inner->input_stride * (uint64_t)inner->size)
-            continue;
-        if (outer->axis != TIR_CONV_INSIDE && !tir_conv_refine_axis(shape, other, outer, inner->size)) continue;
-        outer->size *= inner->size;
-        outer->stride = inner->stride;
-        outer->input_stride = inner->input_stride;
-        memmove(inner, inner + 1, (size_t)(--nest->depth - i) * sizeof *inner);
-    }
-    const tir_conv_loop once = {1, 0, 0, TIR_CONV_INSIDE, 0};
-    if (nest->depth == 0) nest->loops[nest->depth++] = once;
-}
-
-void tir_conv_shape_of(tir_conv_shape *shape, const tir_conv *conv, int64_t phase) {
-    const int64_t size = conv->dtype == TIR_F32 ? 4 : 8;
-    const tir_conv_loop batch = {conv->batch, (uint64_t)(conv->input_batch_stride * size),
-                                 conv->output_batch_stride * size, TIR_CONV_INSIDE, 0};
-    const tir_conv_loop features = {conv->inputs, (uint64_t)(conv->input_feature_stride * size),
-                                    conv->kernel_input_stride * size, TIR_CONV_INSIDE, 0};
-    memset(shape, 0, sizeof *shape);
-    shape->rank = conv->rank;
-    shape->bound[TIR_CONV_INSIDE] = shape->pixels.count = shape->taps.count = 1;
-    tir_conv_add_loop(&shape->pixels, batch);
-    tir_conv_add_loop(&shape->taps, features);
-    for (int d = 0; d < conv->rank; d++) {
-        const int64_t phases = tir_conv_axis_phases(&conv->axes[d]);
-        tir_conv_add_axis(shape, &conv->axes[d], d, phase % phases, size);
-        phase /= phases;
-    }
-    if (shape->taps.count == 0) shape->taps.depth = 0;
-    tir_conv_join_loops(shape, &shape->taps, &shape->pixels);
-    tir_conv_join_loops(shape, &shape->pixels, &shape->taps);
-}
-
-static inline void tir_conv_turn(tir_conv_cursor *cursor, int level, int64_t turns) {
-    const tir_conv_loop *loop = &cursor->nest->loops[level];
-    cursor->index[level] += turns;
-    cursor->place[loop->axis] += turns * loop->step;
-    cursor->input_offset += (uint64_t)turns * loop->input_stride;
-    cursor->offset += turns * loop->stride;
-}
-
-static inline void tir_conv_measure_run(tir_conv_cursor *cursor) {
-    const int64_t left = tir_conv_innermost(cursor->nest)->size - cursor->index[cursor->nest->depth - 1];
-    cursor->run = tir_min64(left, cursor->total - cursor->done);
-}
-
-void tir_conv_start(tir_conv_cursor *cursor, const tir_conv_nest *nest, int64_t first, int64_t total) {
-    memset(cursor, 0, sizeof *cursor);
-    cursor->nest = nest;
-    cursor->total = total;
-    for (int level = nest->depth - 1; first > 0; first /= nest->loops[level--].size)
-        tir_conv_turn(cursor, level, first % nest->loops[level].size);
-    tir_conv_measure_run(cursor);
-}
-
-void tir_conv_advance(tir_conv_cursor *cursor) {
-    int64_t turns = cursor->run;
-    cursor->done += turns;
-    cursor->run = 0;
-    if (cursor->done == cursor->total) return;
-    int level = cursor->nest->depth - 1;
-    for (; cursor->index[level] + turns == cursor->nest->loops[level].size; level--, turns = 1)
-        tir_conv_turn(cursor, level, -cursor->index[level]);
-    tir_conv_turn(cursor, level, turns);
-    tir_conv_measure_run(cursor);
 }
 /* ---- src/kernel/conv_winograd.c ---- */
 /* Winograd's F(2 x 2, 3 x 3), after Lavin and Gray: a square of four outputs takes 16 products for each pair of
@@ -13436,10 +11034,10 @@ static TIR_TARGET void TIR_NAME(solve_lanes)(const tir_triangular *lower) {
 /* Solves for one vector of right-hand sides, in registers. */
 TIR_INLINE TIR_TARGET void TIR_NAME(solve_vector)(tir_grid a, int64_t order, bool unit, char *b, int64_t b_row) {
     TIR_VEC x[TIR_FACTOR_LEAF];
-    TIR_UNROLL for (int i = 0; i < TIR_FACTOR_LEAF; i++) {
+    TIR_UNROLL_LONG for (int i = 0; i < TIR_FACTOR_LEAF; i++) {
         if (i >= order) break;
         x[i] = TIR_NAME(load)(b + i * b_row);
-        TIR_UNROLL for (int p = 0; p < i; p++) {
+        TIR_UNROLL_LONG for (int p = 0; p < i; p++) {
             x[i] = TIR_NAME(fnma)(TIR_NAME(splat)(*(const TIR_T *)tir_grid_at(a, i, p)), x[p], x[i]);
         }
         if (!unit) x[i] /= *(const TIR_T *)tir_grid_at(a, i, i);
@@ -13644,10 +11242,10 @@ static TIR_TARGET void TIR_NAME(solve_lanes)(const tir_triangular *lower) {
 /* Solves for one vector of right-hand sides, in registers. */
 TIR_INLINE TIR_TARGET void TIR_NAME(solve_vector)(tir_grid a, int64_t order, bool unit, char *b, int64_t b_row) {
     TIR_VEC x[TIR_FACTOR_LEAF];
-    TIR_UNROLL for (int i = 0; i < TIR_FACTOR_LEAF; i++) {
+    TIR_UNROLL_LONG for (int i = 0; i < TIR_FACTOR_LEAF; i++) {
         if (i >= order) break;
         x[i] = TIR_NAME(load)(b + i * b_row);
-        TIR_UNROLL for (int p = 0; p < i; p++) {
+        TIR_UNROLL_LONG for (int p = 0; p < i; p++) {
             x[i] = TIR_NAME(fnma)(TIR_NAME(splat)(*(const TIR_T *)tir_grid_at(a, i, p)), x[p], x[i]);
         }
         if (!unit) x[i] /= *(const TIR_T *)tir_grid_at(a, i, i);
@@ -13859,10 +11457,10 @@ static TIR_TARGET void TIR_NAME(solve_lanes)(const tir_triangular *lower) {
 /* Solves for one vector of right-hand sides, in registers. */
 TIR_INLINE TIR_TARGET void TIR_NAME(solve_vector)(tir_grid a, int64_t order, bool unit, char *b, int64_t b_row) {
     TIR_VEC x[TIR_FACTOR_LEAF];
-    TIR_UNROLL for (int i = 0; i < TIR_FACTOR_LEAF; i++) {
+    TIR_UNROLL_LONG for (int i = 0; i < TIR_FACTOR_LEAF; i++) {
         if (i >= order) break;
         x[i] = TIR_NAME(load)(b + i * b_row);
-        TIR_UNROLL for (int p = 0; p < i; p++) {
+        TIR_UNROLL_LONG for (int p = 0; p < i; p++) {
             x[i] = TIR_NAME(fnma)(TIR_NAME(splat)(*(const TIR_T *)tir_grid_at(a, i, p)), x[p], x[i]);
         }
         if (!unit) x[i] /= *(const TIR_T *)tir_grid_at(a, i, i);
@@ -14067,10 +11665,10 @@ static TIR_TARGET void TIR_NAME(solve_lanes)(const tir_triangular *lower) {
 /* Solves for one vector of right-hand sides, in registers. */
 TIR_INLINE TIR_TARGET void TIR_NAME(solve_vector)(tir_grid a, int64_t order, bool unit, char *b, int64_t b_row) {
     TIR_VEC x[TIR_FACTOR_LEAF];
-    TIR_UNROLL for (int i = 0; i < TIR_FACTOR_LEAF; i++) {
+    TIR_UNROLL_LONG for (int i = 0; i < TIR_FACTOR_LEAF; i++) {
         if (i >= order) break;
         x[i] = TIR_NAME(load)(b + i * b_row);
-        TIR_UNROLL for (int p = 0; p < i; p++) {
+        TIR_UNROLL_LONG for (int p = 0; p < i; p++) {
             x[i] = TIR_NAME(fnma)(TIR_NAME(splat)(*(const TIR_T *)tir_grid_at(a, i, p)), x[p], x[i]);
         }
         if (!unit) x[i] /= *(const TIR_T *)tir_grid_at(a, i, i);
@@ -14278,10 +11876,10 @@ static TIR_TARGET void TIR_NAME(solve_lanes)(const tir_triangular *lower) {
 /* Solves for one vector of right-hand sides, in registers. */
 TIR_INLINE TIR_TARGET void TIR_NAME(solve_vector)(tir_grid a, int64_t order, bool unit, char *b, int64_t b_row) {
     TIR_VEC x[TIR_FACTOR_LEAF];
-    TIR_UNROLL for (int i = 0; i < TIR_FACTOR_LEAF; i++) {
+    TIR_UNROLL_LONG for (int i = 0; i < TIR_FACTOR_LEAF; i++) {
         if (i >= order) break;
         x[i] = TIR_NAME(load)(b + i * b_row);
-        TIR_UNROLL for (int p = 0; p < i; p++) {
+        TIR_UNROLL_LONG for (int p = 0; p < i; p++) {
             x[i] = TIR_NAME(fnma)(TIR_NAME(splat)(*(const TIR_T *)tir_grid_at(a, i, p)), x[p], x[i]);
         }
         if (!unit) x[i] /= *(const TIR_T *)tir_grid_at(a, i, i);
@@ -14486,10 +12084,10 @@ static TIR_TARGET void TIR_NAME(solve_lanes)(const tir_triangular *lower) {
 /* Solves for one vector of right-hand sides, in registers. */
 TIR_INLINE TIR_TARGET void TIR_NAME(solve_vector)(tir_grid a, int64_t order, bool unit, char *b, int64_t b_row) {
     TIR_VEC x[TIR_FACTOR_LEAF];
-    TIR_UNROLL for (int i = 0; i < TIR_FACTOR_LEAF; i++) {
+    TIR_UNROLL_LONG for (int i = 0; i < TIR_FACTOR_LEAF; i++) {
         if (i >= order) break;
         x[i] = TIR_NAME(load)(b + i * b_row);
-        TIR_UNROLL for (int p = 0; p < i; p++) {
+        TIR_UNROLL_LONG for (int p = 0; p < i; p++) {
             x[i] = TIR_NAME(fnma)(TIR_NAME(splat)(*(const TIR_T *)tir_grid_at(a, i, p)), x[p], x[i]);
         }
         if (!unit) x[i] /= *(const TIR_T *)tir_grid_at(a, i, i);
@@ -18895,8 +16493,6 @@ void tir_linalg_run(const tir_linalg *call, const void *const *in, void *const *
     X(LT, UNSIGNED, 0, bits, booleans, TIR_ONES_IF(a < b)) \
     X(LE, UNSIGNED, 0, bits, booleans, TIR_ONES_IF(a <= b))
 
-#define TIR_NO_LOOPS(X)
-
 /* Conversions belong to the instance of their wider side. The others are in loops_portable.c. */
 #define TIR_CONVERSIONS_32(X) \
     X(TO_F32, SIGNED,   0, bits, bits, TIR_NAME(bits)(TIR_CONVERT(TIR_SIGNED(a), TIR_VEC))) \
@@ -18922,14 +16518,10 @@ void tir_linalg_run(const tir_linalg *call, const void *const *in, void *const *
     X(MINIMUM,  FLOAT,    1, INFINITY,          TIR_NAME(minimum)(a, b))
 #define TIR_INTEGER_FOLDS(X) \
     X(ADD,      INTEGER,  1, 0,                 a + b) \
-    X(MULTIPLY, INTEGER,  1, 1,                 a * b) \
     X(AND,      INTEGER,  1, -1,                a & b) \
     X(OR,       INTEGER,  1, 0,                 a | b) \
-    X(XOR,      INTEGER,  1, 0,                 a ^ b) \
     X(MAXIMUM,  SIGNED,   1, TIR_SIGN_BIT,      TIR_NAME(signed_max)(a, b)) \
-    X(MINIMUM,  SIGNED,   1, TIR_SIGN_BIT - 1,  TIR_NAME(signed_min)(a, b)) \
-    X(MAXIMUM,  UNSIGNED, 1, 0,                 TIR_NAME(unsigned_max)(a, b)) \
-    X(MINIMUM,  UNSIGNED, 1, -1,                TIR_NAME(unsigned_min)(a, b))
+    X(MINIMUM,  SIGNED,   1, TIR_SIGN_BIT - 1,  TIR_NAME(signed_min)(a, b))
 /* clang-format on */
 
 /* An expression sees floats if its kind is FLOAT, and otherwise unsigned integers, which wrap. */
@@ -19220,17 +16812,17 @@ static TIR_TARGET void TIR_NAME(threefry_odd)(TIR_LOOP_PARAMETERS) {
 
 /* ---- The table ---- */
 
-/* Each loop costs time to compile. Few x86 CPUs use their baseline, so it does without those for uniform operands;
- * and AVX-512 borrows from AVX2 those for 64-bit integers, and the folds of all integers. */
+/* Each loop costs time to compile. Few x86 CPUs use their baseline, so it does without those for uniform operands
+ * and the folds of integers. AVX-512 borrows all that works on integers from AVX2. */
 #if TIR_X86 && TIR_VECTOR_BYTES == 16
 #define TIR_VARIANT(rows)
 #else
 #define TIR_VARIANT(rows) rows
 #endif
 #if TIR_VECTOR_BYTES < 64
-#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP) TIR_INTEGER_LOOPS(LOOP) TIR_INTEGER_FOLDS(FOLD)
+#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP) TIR_INTEGER_LOOPS(LOOP) TIR_VARIANT(TIR_INTEGER_FOLDS(FOLD))
 #else
-#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP) TIR_BY_BITS(TIR_INTEGER_LOOPS, TIR_NO_LOOPS)(LOOP)
+#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP)
 #endif
 
 /* clang-format off */
@@ -19434,17 +17026,17 @@ static TIR_TARGET void TIR_NAME(threefry_odd)(TIR_LOOP_PARAMETERS) {
 
 /* ---- The table ---- */
 
-/* Each loop costs time to compile. Few x86 CPUs use their baseline, so it does without those for uniform operands;
- * and AVX-512 borrows from AVX2 those for 64-bit integers, and the folds of all integers. */
+/* Each loop costs time to compile. Few x86 CPUs use their baseline, so it does without those for uniform operands
+ * and the folds of integers. AVX-512 borrows all that works on integers from AVX2. */
 #if TIR_X86 && TIR_VECTOR_BYTES == 16
 #define TIR_VARIANT(rows)
 #else
 #define TIR_VARIANT(rows) rows
 #endif
 #if TIR_VECTOR_BYTES < 64
-#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP) TIR_INTEGER_LOOPS(LOOP) TIR_INTEGER_FOLDS(FOLD)
+#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP) TIR_INTEGER_LOOPS(LOOP) TIR_VARIANT(TIR_INTEGER_FOLDS(FOLD))
 #else
-#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP) TIR_BY_BITS(TIR_INTEGER_LOOPS, TIR_NO_LOOPS)(LOOP)
+#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP)
 #endif
 
 /* clang-format off */
@@ -19655,17 +17247,17 @@ static TIR_TARGET void TIR_NAME(threefry_odd)(TIR_LOOP_PARAMETERS) {
 
 /* ---- The table ---- */
 
-/* Each loop costs time to compile. Few x86 CPUs use their baseline, so it does without those for uniform operands;
- * and AVX-512 borrows from AVX2 those for 64-bit integers, and the folds of all integers. */
+/* Each loop costs time to compile. Few x86 CPUs use their baseline, so it does without those for uniform operands
+ * and the folds of integers. AVX-512 borrows all that works on integers from AVX2. */
 #if TIR_X86 && TIR_VECTOR_BYTES == 16
 #define TIR_VARIANT(rows)
 #else
 #define TIR_VARIANT(rows) rows
 #endif
 #if TIR_VECTOR_BYTES < 64
-#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP) TIR_INTEGER_LOOPS(LOOP) TIR_INTEGER_FOLDS(FOLD)
+#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP) TIR_INTEGER_LOOPS(LOOP) TIR_VARIANT(TIR_INTEGER_FOLDS(FOLD))
 #else
-#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP) TIR_BY_BITS(TIR_INTEGER_LOOPS, TIR_NO_LOOPS)(LOOP)
+#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP)
 #endif
 
 /* clang-format off */
@@ -19869,17 +17461,17 @@ static TIR_TARGET void TIR_NAME(threefry_odd)(TIR_LOOP_PARAMETERS) {
 
 /* ---- The table ---- */
 
-/* Each loop costs time to compile. Few x86 CPUs use their baseline, so it does without those for uniform operands;
- * and AVX-512 borrows from AVX2 those for 64-bit integers, and the folds of all integers. */
+/* Each loop costs time to compile. Few x86 CPUs use their baseline, so it does without those for uniform operands
+ * and the folds of integers. AVX-512 borrows all that works on integers from AVX2. */
 #if TIR_X86 && TIR_VECTOR_BYTES == 16
 #define TIR_VARIANT(rows)
 #else
 #define TIR_VARIANT(rows) rows
 #endif
 #if TIR_VECTOR_BYTES < 64
-#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP) TIR_INTEGER_LOOPS(LOOP) TIR_INTEGER_FOLDS(FOLD)
+#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP) TIR_INTEGER_LOOPS(LOOP) TIR_VARIANT(TIR_INTEGER_FOLDS(FOLD))
 #else
-#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP) TIR_BY_BITS(TIR_INTEGER_LOOPS, TIR_NO_LOOPS)(LOOP)
+#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP)
 #endif
 
 /* clang-format off */
@@ -20086,17 +17678,17 @@ static TIR_TARGET void TIR_NAME(threefry_odd)(TIR_LOOP_PARAMETERS) {
 
 /* ---- The table ---- */
 
-/* Each loop costs time to compile. Few x86 CPUs use their baseline, so it does without those for uniform operands;
- * and AVX-512 borrows from AVX2 those for 64-bit integers, and the folds of all integers. */
+/* Each loop costs time to compile. Few x86 CPUs use their baseline, so it does without those for uniform operands
+ * and the folds of integers. AVX-512 borrows all that works on integers from AVX2. */
 #if TIR_X86 && TIR_VECTOR_BYTES == 16
 #define TIR_VARIANT(rows)
 #else
 #define TIR_VARIANT(rows) rows
 #endif
 #if TIR_VECTOR_BYTES < 64
-#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP) TIR_INTEGER_LOOPS(LOOP) TIR_INTEGER_FOLDS(FOLD)
+#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP) TIR_INTEGER_LOOPS(LOOP) TIR_VARIANT(TIR_INTEGER_FOLDS(FOLD))
 #else
-#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP) TIR_BY_BITS(TIR_INTEGER_LOOPS, TIR_NO_LOOPS)(LOOP)
+#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP)
 #endif
 
 /* clang-format off */
@@ -20300,17 +17892,17 @@ static TIR_TARGET void TIR_NAME(threefry_odd)(TIR_LOOP_PARAMETERS) {
 
 /* ---- The table ---- */
 
-/* Each loop costs time to compile. Few x86 CPUs use their baseline, so it does without those for uniform operands;
- * and AVX-512 borrows from AVX2 those for 64-bit integers, and the folds of all integers. */
+/* Each loop costs time to compile. Few x86 CPUs use their baseline, so it does without those for uniform operands
+ * and the folds of integers. AVX-512 borrows all that works on integers from AVX2. */
 #if TIR_X86 && TIR_VECTOR_BYTES == 16
 #define TIR_VARIANT(rows)
 #else
 #define TIR_VARIANT(rows) rows
 #endif
 #if TIR_VECTOR_BYTES < 64
-#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP) TIR_INTEGER_LOOPS(LOOP) TIR_INTEGER_FOLDS(FOLD)
+#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP) TIR_INTEGER_LOOPS(LOOP) TIR_VARIANT(TIR_INTEGER_FOLDS(FOLD))
 #else
-#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP) TIR_BY_BITS(TIR_INTEGER_LOOPS, TIR_NO_LOOPS)(LOOP)
+#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP)
 #endif
 
 /* clang-format off */
@@ -20430,6 +18022,19 @@ static inline uint64_t tir_saturate_unsigned(double x) { return x >= 0x1p64 ? UI
     TIR_PORTABLE_FLOAT_LOOPS(X, F64, double, fmod) \
     X(TO_F32, I64, int64_t,  float, a) \
     X(TO_F32, U64, uint64_t, float, a)
+
+/* X(op, kind, bits, type of a and b, expression) */
+#define TIR_PORTABLE_FOLDS_OF(X, bits) \
+    X(ADD,      INTEGER,  bits, uint##bits##_t, a + b) \
+    X(MULTIPLY, INTEGER,  bits, uint##bits##_t, a * b) \
+    X(AND,      INTEGER,  bits, uint##bits##_t, a & b) \
+    X(OR,       INTEGER,  bits, uint##bits##_t, a | b) \
+    X(XOR,      INTEGER,  bits, uint##bits##_t, a ^ b) \
+    X(MAXIMUM,  SIGNED,   bits, int##bits##_t,  a > b ? a : b) \
+    X(MINIMUM,  SIGNED,   bits, int##bits##_t,  a < b ? a : b) \
+    X(MAXIMUM,  UNSIGNED, bits, uint##bits##_t, a > b ? a : b) \
+    X(MINIMUM,  UNSIGNED, bits, uint##bits##_t, a < b ? a : b)
+#define TIR_PORTABLE_FOLDS(X) TIR_PORTABLE_FOLDS_OF(X, 32) TIR_PORTABLE_FOLDS_OF(X, 64)
 /* clang-format on */
 
 #define TIR_DEFINE_PORTABLE_LOOP(op, lane, type, result_type, expression)                                              \
@@ -20446,10 +18051,26 @@ static inline uint64_t tir_saturate_unsigned(double x) { return x >= 0x1p64 ? UI
 #define TIR_LIST_PORTABLE_LOOP(op, lane, type, result_type, expression)                                                \
     {TIR_LOOP_##op, 1 << TIR_LANE_##lane, 0, tir_loop_##op##_##lane},
 
+#define TIR_DEFINE_PORTABLE_FOLD(op, kind, bits, type, expression)                                                     \
+    static void tir_fold_##op##_##kind##bits(TIR_LOOP_PARAMETERS) {                                                    \
+        type a, b;                                                                                                     \
+        memcpy(&a, out, sizeof a);                                                                                     \
+        for (int64_t i = 0; i < count; i++) {                                                                          \
+            memcpy(&b, (const type *)pa + i, sizeof b);                                                                \
+            a = expression;                                                                                            \
+        }                                                                                                              \
+        memcpy(out, &a, sizeof a);                                                                                     \
+        (void)pb, (void)pc;                                                                                            \
+    }
+#define TIR_LIST_PORTABLE_FOLD(op, kind, bits, type, expression)                                                       \
+    {TIR_LOOP_##op, TIR_SERVES_##kind##bits, TIR_FOLDING, tir_fold_##op##_##kind##bits},
+
 TIR_PORTABLE_LOOPS(TIR_DEFINE_PORTABLE_LOOP)
+TIR_PORTABLE_FOLDS(TIR_DEFINE_PORTABLE_FOLD)
 
 const tir_loop_row *tir_portable_loops(void) {
-    static const tir_loop_row rows[] = {TIR_PORTABLE_LOOPS(TIR_LIST_PORTABLE_LOOP){0, 0, 0, NULL}};
+    static const tir_loop_row rows[] = {TIR_PORTABLE_LOOPS(TIR_LIST_PORTABLE_LOOP)
+                                            TIR_PORTABLE_FOLDS(TIR_LIST_PORTABLE_FOLD){0, 0, 0, NULL}};
     return rows;
 }
 /* ---- src/kernel/mat.c ---- */
@@ -23935,12 +21556,32 @@ void tir_store_tile(const tir_tile *t, const tir_access *a, char *memory) {
     memcpy(cells + i->d, &d, sizeof d)
 
 /* Each instruction that only computes is a function, so that a pair can call two. */
-#define TIR_DO(name) TIR_JOIN(tir_do_##name##_, TIR_SET)
+#define TIR_DO(name) tir_do_##name
 #define TIR_DEFINE_ACTION(name, ...)                                                                                   \
-    TIR_INLINE TIR_TARGET void TIR_DO(name)(char *cells, void **slots, const tir_instruction *i) {                     \
+    TIR_INLINE void TIR_DO(name)(char *cells, void **slots, const tir_instruction *i) {                                \
         (void)cells, (void)slots;                                                                                      \
         __VA_ARGS__;                                                                                                   \
     }
+
+/* a b + c, rounded as the vector loops do. On x86-64 the instruction is spelt out, so that one interpreter serves every
+ * processor. The planner asks for it only where it exists. */
+TIR_INLINE float tir_multiply_addf(float a, float b, float c) {
+#if TIR_X86
+    __asm__ volatile("vfmadd231ss {%2, %1, %0|%0, %1, %2}" : "+x"(c) : "x"(a), "x"(b));
+    return c;
+#else
+    return TIR_NEON ? fmaf(a, b, c) : a * b + c;
+#endif
+}
+
+TIR_INLINE double tir_multiply_add(double a, double b, double c) {
+#if TIR_X86
+    __asm__ volatile("vfmadd231sd {%2, %1, %0|%0, %1, %2}" : "+x"(c) : "x"(a), "x"(b));
+    return c;
+#else
+    return TIR_NEON ? fma(a, b, c) : a * b + c;
+#endif
+}
 
 TIR_INLINE int32_t tir_read_i32(const char *cell) {
     int32_t x;
@@ -23995,15 +21636,6 @@ TIR_INLINE bool tir_run_step(tir_machine *m, int index) {
     return m->stopwatch ? tir_time_step(m, index) : step->run(step->data, pointers, m);
 }
 
-#define TIR_SET baseline
-#if TIR_NEON
-#define TIR_SCALAR_FMA(f, a, b, c) fma##f(a, b, c)
-#else
-#define TIR_SCALAR_FMA(f, a, b, c) ((a) * (b) + (c))
-#endif
-/* ---- src/exec/interpret.inc ---- */
-/* The dispatch loop. TIR_SCALAR_FMA says how a multiply is fused with an add, to match the vector loops. */
-
 /* clang-format off */
 #define TIR_CONTROL(name)
 #define TIR_ACTION(name, action) TIR_DEFINE_ACTION(name, action)
@@ -24062,9 +21694,9 @@ TIR_ACTION(THREEFRY, tir_threefry_cells(cells, i)) /* (d, c) = the rounds of (a,
     TIR_SCALAR(SQRT, dtype, T, T, a < 0 ? (T)NAN : sqrt##f(a))                                                         \
     TIR_SCALAR(MAXIMUM, dtype, T, T, a > b || a != a || (a == b && signbit(b)) ? a : b)                                \
     TIR_SCALAR(MINIMUM, dtype, T, T, a < b || a != a || (a == b && signbit(a)) ? a : b)                                \
-    TIR_SCALAR(MULTIPLY_ADD, dtype, T, T, TIR_SCALAR_FMA(f, a, b, c))                                                         \
-    TIR_SCALAR(MULTIPLY_SUBTRACT, dtype, T, T, TIR_SCALAR_FMA(f, a, b, -c))                                                   \
-    TIR_SCALAR(SUBTRACT_PRODUCT, dtype, T, T, TIR_SCALAR_FMA(f, -a, b, c))
+    TIR_SCALAR(MULTIPLY_ADD, dtype, T, T, tir_multiply_add##f(a, b, c))                                                \
+    TIR_SCALAR(MULTIPLY_SUBTRACT, dtype, T, T, tir_multiply_add##f(a, b, -c))                                          \
+    TIR_SCALAR(SUBTRACT_PRODUCT, dtype, T, T, tir_multiply_add##f(-a, b, c))
 
 #define TIR_BIT_ROWS(dtype, T)                                                                                         \
     TIR_SCALAR(COPY, dtype, T, T, a)                                                                                   \
@@ -24115,7 +21747,7 @@ TIR_SCALAR(TO_U32, U64, uint32_t, uint64_t, a)
 #undef TIR_ACTION
 #undef TIR_SCALAR
 
-static TIR_TARGET bool TIR_SET_NAME(interpret)(tir_machine *m) {
+static bool tir_interpret(tir_machine *m) {
     const tir_instruction *code = m->plan->code, *i = code;
     void **slots = m->slots;
     char *cells = (char *)slots[TIR_SLOT_CELLS];
@@ -24179,9 +21811,9 @@ TIR_ACTION(THREEFRY, tir_threefry_cells(cells, i)) /* (d, c) = the rounds of (a,
     TIR_SCALAR(SQRT, dtype, T, T, a < 0 ? (T)NAN : sqrt##f(a))                                                         \
     TIR_SCALAR(MAXIMUM, dtype, T, T, a > b || a != a || (a == b && signbit(b)) ? a : b)                                \
     TIR_SCALAR(MINIMUM, dtype, T, T, a < b || a != a || (a == b && signbit(a)) ? a : b)                                \
-    TIR_SCALAR(MULTIPLY_ADD, dtype, T, T, TIR_SCALAR_FMA(f, a, b, c))                                                         \
-    TIR_SCALAR(MULTIPLY_SUBTRACT, dtype, T, T, TIR_SCALAR_FMA(f, a, b, -c))                                                   \
-    TIR_SCALAR(SUBTRACT_PRODUCT, dtype, T, T, TIR_SCALAR_FMA(f, -a, b, c))
+    TIR_SCALAR(MULTIPLY_ADD, dtype, T, T, tir_multiply_add##f(a, b, c))                                                \
+    TIR_SCALAR(MULTIPLY_SUBTRACT, dtype, T, T, tir_multiply_add##f(a, b, -c))                                          \
+    TIR_SCALAR(SUBTRACT_PRODUCT, dtype, T, T, tir_multiply_add##f(-a, b, c))
 
 #define TIR_BIT_ROWS(dtype, T)                                                                                         \
     TIR_SCALAR(COPY, dtype, T, T, a)                                                                                   \
@@ -24356,9 +21988,9 @@ TIR_ACTION(THREEFRY, tir_threefry_cells(cells, i)) /* (d, c) = the rounds of (a,
     TIR_SCALAR(SQRT, dtype, T, T, a < 0 ? (T)NAN : sqrt##f(a))                                                         \
     TIR_SCALAR(MAXIMUM, dtype, T, T, a > b || a != a || (a == b && signbit(b)) ? a : b)                                \
     TIR_SCALAR(MINIMUM, dtype, T, T, a < b || a != a || (a == b && signbit(a)) ? a : b)                                \
-    TIR_SCALAR(MULTIPLY_ADD, dtype, T, T, TIR_SCALAR_FMA(f, a, b, c))                                                         \
-    TIR_SCALAR(MULTIPLY_SUBTRACT, dtype, T, T, TIR_SCALAR_FMA(f, a, b, -c))                                                   \
-    TIR_SCALAR(SUBTRACT_PRODUCT, dtype, T, T, TIR_SCALAR_FMA(f, -a, b, c))
+    TIR_SCALAR(MULTIPLY_ADD, dtype, T, T, tir_multiply_add##f(a, b, c))                                                \
+    TIR_SCALAR(MULTIPLY_SUBTRACT, dtype, T, T, tir_multiply_add##f(a, b, -c))                                          \
+    TIR_SCALAR(SUBTRACT_PRODUCT, dtype, T, T, tir_multiply_add##f(-a, b, c))
 
 #define TIR_BIT_ROWS(dtype, T)                                                                                         \
     TIR_SCALAR(COPY, dtype, T, T, a)                                                                                   \
@@ -24447,474 +22079,10 @@ TIR_PAIR(COPY_U64, COPY_U64)
     return false;
 }
 /* clang-format on */
-
-#undef TIR_SET
-#undef TIR_SCALAR_FMA
-
-#if TIR_X86
-#define TIR_SET avx2
-#define TIR_SCALAR_FMA(f, a, b, c) fma##f(a, b, c)
-/* ---- src/exec/interpret.inc ---- */
-/* The dispatch loop. TIR_SCALAR_FMA says how a multiply is fused with an add, to match the vector loops. */
-
-/* clang-format off */
-#define TIR_CONTROL(name)
-#define TIR_ACTION(name, action) TIR_DEFINE_ACTION(name, action)
-#define TIR_SCALAR(op, dtype, Out, In, formula) TIR_DEFINE_ACTION(op##_##dtype, TIR_COMPUTE(Out, In, formula))
-/* ---- src/exec/instructions.def ---- */
-/* The instructions. Define TIR_CONTROL, TIR_ACTION and TIR_SCALAR before including this file, which undefines them. */
-
-TIR_CONTROL(END)
-TIR_CONTROL(STEP)           /* runs step a */
-TIR_CONTROL(JUMP)           /* to instruction d */
-TIR_CONTROL(REPEAT)         /* jumps back to d, unless the host has cancelled */
-TIR_CONTROL(UNLESS)         /* jumps to d if the boolean a is false */
-TIR_CONTROL(UNLESS_BELOW32) /* jumps to d unless a < b */
-TIR_CONTROL(UNLESS_BELOW64)
-TIR_CONTROL(SWITCH)         /* skips a instructions, or c if a is not in [0, c] */
-TIR_CONTROL(NEXT32)         /* an addition, then the REPEAT after it, then the UNLESS_BELOW that that jumps to */
-TIR_CONTROL(NEXT64)
-
-TIR_ACTION(SHIFT32, tir_shift_slot(slots, i, tir_read_i32(cells + i->a))) /* slot d = slot b + clamp(a) * c */
-TIR_ACTION(SHIFT64, tir_shift_slot(slots, i, tir_read_i64(cells + i->a)))
-TIR_ACTION(POINT, slots[i->d] = (char *)slots[i->b] + i->c)
-TIR_ACTION(SWAP, tir_swap_slots(slots, i))
-TIR_ACTION(LOAD1, memcpy(cells + i->d, (char *)slots[i->b] + i->c, 1))
-TIR_ACTION(LOAD4, memcpy(cells + i->d, (char *)slots[i->b] + i->c, 4))
-TIR_ACTION(LOAD8, memcpy(cells + i->d, (char *)slots[i->b] + i->c, 8))
-TIR_ACTION(STORE1, memcpy((char *)slots[i->b] + i->c, cells + i->a, 1))
-TIR_ACTION(STORE4, memcpy((char *)slots[i->b] + i->c, cells + i->a, 4))
-TIR_ACTION(STORE8, memcpy((char *)slots[i->b] + i->c, cells + i->a, 8))
-TIR_ACTION(SELECT1, memmove(cells + i->d, cells + (cells[i->a] ? i->b : i->c), 1))
-TIR_ACTION(SELECT4, memmove(cells + i->d, cells + (cells[i->a] ? i->b : i->c), 4))
-TIR_ACTION(SELECT8, memmove(cells + i->d, cells + (cells[i->a] ? i->b : i->c), 8))
-TIR_ACTION(CALL_F32, TIR_COMPUTE(float, float, i->with.f32(a, b)))
-TIR_ACTION(CALL_F64, TIR_COMPUTE(double, double, i->with.f64(a, b)))
-TIR_ACTION(THREEFRY, tir_threefry_cells(cells, i)) /* (d, c) = the rounds of (a, b); with.limit says which */
-
-/* The rest compute d from the cells a, b and c. The planner finds a row by its loop op and its element type. Where the
- * sign does not matter, only the unsigned type has a row. */
-
-#define TIR_ORDER_ROWS(dtype, T)                                                                                       \
-    TIR_SCALAR(LT, dtype, uint8_t, T, a < b)                                                                           \
-    TIR_SCALAR(LE, dtype, uint8_t, T, a <= b)
-
-#define TIR_RING_ROWS(dtype, T)                                                                                        \
-    TIR_SCALAR(ADD, dtype, T, T, a + b)                                                                                \
-    TIR_SCALAR(SUBTRACT, dtype, T, T, a - b)                                                                           \
-    TIR_SCALAR(MULTIPLY, dtype, T, T, a * b)                                                                           \
-    TIR_SCALAR(EQ, dtype, uint8_t, T, a == b)                                                                          \
-    TIR_SCALAR(NE, dtype, uint8_t, T, a != b)                                                                          \
-    TIR_ORDER_ROWS(dtype, T)
-
-#define TIR_FLOAT_ROWS(dtype, T, f)                                                                                    \
-    TIR_RING_ROWS(dtype, T)                                                                                            \
-    TIR_SCALAR(DIVIDE, dtype, T, T, a / b)                                                                             \
-    TIR_SCALAR(NEGATE, dtype, T, T, -a)                                                                                \
-    TIR_SCALAR(ABS, dtype, T, T, fabs##f(a))                                                                           \
-    TIR_SCALAR(SQRT, dtype, T, T, a < 0 ? (T)NAN : sqrt##f(a))                                                         \
-    TIR_SCALAR(MAXIMUM, dtype, T, T, a > b || a != a || (a == b && signbit(b)) ? a : b)                                \
-    TIR_SCALAR(MINIMUM, dtype, T, T, a < b || a != a || (a == b && signbit(a)) ? a : b)                                \
-    TIR_SCALAR(MULTIPLY_ADD, dtype, T, T, TIR_SCALAR_FMA(f, a, b, c))                                                         \
-    TIR_SCALAR(MULTIPLY_SUBTRACT, dtype, T, T, TIR_SCALAR_FMA(f, a, b, -c))                                                   \
-    TIR_SCALAR(SUBTRACT_PRODUCT, dtype, T, T, TIR_SCALAR_FMA(f, -a, b, c))
-
-#define TIR_BIT_ROWS(dtype, T)                                                                                         \
-    TIR_SCALAR(COPY, dtype, T, T, a)                                                                                   \
-    TIR_SCALAR(AND, dtype, T, T, a & b)                                                                                \
-    TIR_SCALAR(OR, dtype, T, T, a | b)                                                                                 \
-    TIR_SCALAR(XOR, dtype, T, T, a ^ b)
-
-#define TIR_UNSIGNED_ROWS(dtype, T)                                                                                    \
-    TIR_RING_ROWS(dtype, T)                                                                                            \
-    TIR_BIT_ROWS(dtype, T)                                                                                             \
-    TIR_SCALAR(NEGATE, dtype, T, T, 0 - a)                                                                             \
-    TIR_SCALAR(SHIFT_LEFT, dtype, T, T, b < 8 * sizeof a ? a << b : 0)                                                 \
-    TIR_SCALAR(SHIFT_LOGICAL, dtype, T, T, b < 8 * sizeof a ? a >> b : 0)
-
-#define TIR_SIGNED_ROWS(dtype, T, U)                                                                                   \
-    TIR_ORDER_ROWS(dtype, T)                                                                                           \
-    TIR_SCALAR(MAXIMUM, dtype, T, T, a > b ? a : b)                                                                    \
-    TIR_SCALAR(MINIMUM, dtype, T, T, a < b ? a : b)                                                                    \
-    TIR_SCALAR(DIVIDE, dtype, U, T, b == 0 ? ~(U)0 : b == -1 ? 0 - (U)a : (U)(a / b))                                  \
-    TIR_SCALAR(REMAINDER, dtype, T, T, b == 0 ? a : b == -1 ? 0 : a % b)                                               \
-    TIR_SCALAR(TO_F32, dtype, float, T, a)                                                                             \
-    TIR_SCALAR(TO_F64, dtype, double, T, a)
-
-TIR_FLOAT_ROWS(F32, float, f)
-TIR_FLOAT_ROWS(F64, double, )
-TIR_BIT_ROWS(BOOL, uint8_t)
-TIR_UNSIGNED_ROWS(U32, uint32_t)
-TIR_UNSIGNED_ROWS(U64, uint64_t)
-TIR_SIGNED_ROWS(I32, int32_t, uint32_t)
-TIR_SIGNED_ROWS(I64, int64_t, uint64_t)
-TIR_SCALAR(TO_F64, F32, double, float, a)
-TIR_SCALAR(TO_F32, F64, float, double, a)
-TIR_SCALAR(TO_F32, BOOL, float, uint8_t, a)
-TIR_SCALAR(TO_F64, BOOL, double, uint8_t, a)
-TIR_SCALAR(TO_U32, BOOL, uint32_t, uint8_t, a)
-TIR_SCALAR(TO_U64, BOOL, uint64_t, uint8_t, a)
-TIR_SCALAR(TO_U64, I32, uint64_t, int32_t, a)
-TIR_SCALAR(TO_U64, U32, uint64_t, uint32_t, a)
-TIR_SCALAR(TO_U32, U64, uint32_t, uint64_t, a)
-
-#undef TIR_ORDER_ROWS
-#undef TIR_RING_ROWS
-#undef TIR_FLOAT_ROWS
-#undef TIR_BIT_ROWS
-#undef TIR_UNSIGNED_ROWS
-#undef TIR_SIGNED_ROWS
-#undef TIR_CONTROL
-#undef TIR_ACTION
-#undef TIR_SCALAR
-
-static TIR_TARGET bool TIR_SET_NAME(interpret)(tir_machine *m) {
-    const tir_instruction *code = m->plan->code, *i = code;
-    void **slots = m->slots;
-    char *cells = (char *)slots[TIR_SLOT_CELLS];
-    tir_context *cx = m->host->cx;
-#if TIR_THREADED
-    static const void *const labels[] = {
-#define TIR_CONTROL(name) &&tir_at_##name,
-#define TIR_ACTION(name, action) &&tir_at_##name,
-#define TIR_SCALAR(op, dtype, ...) &&tir_at_##op##_##dtype,
-/* ---- src/exec/instructions.def ---- */
-/* The instructions. Define TIR_CONTROL, TIR_ACTION and TIR_SCALAR before including this file, which undefines them. */
-
-TIR_CONTROL(END)
-TIR_CONTROL(STEP)           /* runs step a */
-TIR_CONTROL(JUMP)           /* to instruction d */
-TIR_CONTROL(REPEAT)         /* jumps back to d, unless the host has cancelled */
-TIR_CONTROL(UNLESS)         /* jumps to d if the boolean a is false */
-TIR_CONTROL(UNLESS_BELOW32) /* jumps to d unless a < b */
-TIR_CONTROL(UNLESS_BELOW64)
-TIR_CONTROL(SWITCH)         /* skips a instructions, or c if a is not in [0, c] */
-TIR_CONTROL(NEXT32)         /* an addition, then the REPEAT after it, then the UNLESS_BELOW that that jumps to */
-TIR_CONTROL(NEXT64)
-
-TIR_ACTION(SHIFT32, tir_shift_slot(slots, i, tir_read_i32(cells + i->a))) /* slot d = slot b + clamp(a) * c */
-TIR_ACTION(SHIFT64, tir_shift_slot(slots, i, tir_read_i64(cells + i->a)))
-TIR_ACTION(POINT, slots[i->d] = (char *)slots[i->b] + i->c)
-TIR_ACTION(SWAP, tir_swap_slots(slots, i))
-TIR_ACTION(LOAD1, memcpy(cells + i->d, (char *)slots[i->b] + i->c, 1))
-TIR_ACTION(LOAD4, memcpy(cells + i->d, (char *)slots[i->b] + i->c, 4))
-TIR_ACTION(LOAD8, memcpy(cells + i->d, (char *)slots[i->b] + i->c, 8))
-TIR_ACTION(STORE1, memcpy((char *)slots[i->b] + i->c, cells + i->a, 1))
-TIR_ACTION(STORE4, memcpy((char *)slots[i->b] + i->c, cells + i->a, 4))
-TIR_ACTION(STORE8, memcpy((char *)slots[i->b] + i->c, cells + i->a, 8))
-TIR_ACTION(SELECT1, memmove(cells + i->d, cells + (cells[i->a] ? i->b : i->c), 1))
-TIR_ACTION(SELECT4, memmove(cells + i->d, cells + (cells[i->a] ? i->b : i->c), 4))
-TIR_ACTION(SELECT8, memmove(cells + i->d, cells + (cells[i->a] ? i->b : i->c), 8))
-TIR_ACTION(CALL_F32, TIR_COMPUTE(float, float, i->with.f32(a, b)))
-TIR_ACTION(CALL_F64, TIR_COMPUTE(double, double, i->with.f64(a, b)))
-TIR_ACTION(THREEFRY, tir_threefry_cells(cells, i)) /* (d, c) = the rounds of (a, b); with.limit says which */
-
-/* The rest compute d from the cells a, b and c. The planner finds a row by its loop op and its element type. Where the
- * sign does not matter, only the unsigned type has a row. */
-
-#define TIR_ORDER_ROWS(dtype, T)                                                                                       \
-    TIR_SCALAR(LT, dtype, uint8_t, T, a < b)                                                                           \
-    TIR_SCALAR(LE, dtype, uint8_t, T, a <= b)
-
-#define TIR_RING_ROWS(dtype, T)                                                                                        \
-    TIR_SCALAR(ADD, dtype, T, T, a + b)                                                                                \
-    TIR_SCALAR(SUBTRACT, dtype, T, T, a - b)                                                                           \
-    TIR_SCALAR(MULTIPLY, dtype, T, T, a * b)                                                                           \
-    TIR_SCALAR(EQ, dtype, uint8_t, T, a == b)                                                                          \
-    TIR_SCALAR(NE, dtype, uint8_t, T, a != b)                                                                          \
-    TIR_ORDER_ROWS(dtype, T)
-
-#define TIR_FLOAT_ROWS(dtype, T, f)                                                                                    \
-    TIR_RING_ROWS(dtype, T)                                                                                            \
-    TIR_SCALAR(DIVIDE, dtype, T, T, a / b)                                                                             \
-    TIR_SCALAR(NEGATE, dtype, T, T, -a)                                                                                \
-    TIR_SCALAR(ABS, dtype, T, T, fabs##f(a))                                                                           \
-    TIR_SCALAR(SQRT, dtype, T, T, a < 0 ? (T)NAN : sqrt##f(a))                                                         \
-    TIR_SCALAR(MAXIMUM, dtype, T, T, a > b || a != a || (a == b && signbit(b)) ? a : b)                                \
-    TIR_SCALAR(MINIMUM, dtype, T, T, a < b || a != a || (a == b && signbit(a)) ? a : b)                                \
-    TIR_SCALAR(MULTIPLY_ADD, dtype, T, T, TIR_SCALAR_FMA(f, a, b, c))                                                         \
-    TIR_SCALAR(MULTIPLY_SUBTRACT, dtype, T, T, TIR_SCALAR_FMA(f, a, b, -c))                                                   \
-    TIR_SCALAR(SUBTRACT_PRODUCT, dtype, T, T, TIR_SCALAR_FMA(f, -a, b, c))
-
-#define TIR_BIT_ROWS(dtype, T)                                                                                         \
-    TIR_SCALAR(COPY, dtype, T, T, a)                                                                                   \
-    TIR_SCALAR(AND, dtype, T, T, a & b)                                                                                \
-    TIR_SCALAR(OR, dtype, T, T, a | b)                                                                                 \
-    TIR_SCALAR(XOR, dtype, T, T, a ^ b)
-
-#define TIR_UNSIGNED_ROWS(dtype, T)                                                                                    \
-    TIR_RING_ROWS(dtype, T)                                                                                            \
-    TIR_BIT_ROWS(dtype, T)                                                                                             \
-    TIR_SCALAR(NEGATE, dtype, T, T, 0 - a)                                                                             \
-    TIR_SCALAR(SHIFT_LEFT, dtype, T, T, b < 8 * sizeof a ? a << b : 0)                                                 \
-    TIR_SCALAR(SHIFT_LOGICAL, dtype, T, T, b < 8 * sizeof a ? a >> b : 0)
-
-#define TIR_SIGNED_ROWS(dtype, T, U)                                                                                   \
-    TIR_ORDER_ROWS(dtype, T)                                                                                           \
-    TIR_SCALAR(MAXIMUM, dtype, T, T, a > b ? a : b)                                                                    \
-    TIR_SCALAR(MINIMUM, dtype, T, T, a < b ? a : b)                                                                    \
-    TIR_SCALAR(DIVIDE, dtype, U, T, b == 0 ? ~(U)0 : b == -1 ? 0 - (U)a : (U)(a / b))                                  \
-    TIR_SCALAR(REMAINDER, dtype, T, T, b == 0 ? a : b == -1 ? 0 : a % b)                                               \
-    TIR_SCALAR(TO_F32, dtype, float, T, a)                                                                             \
-    TIR_SCALAR(TO_F64, dtype, double, T, a)
-
-TIR_FLOAT_ROWS(F32, float, f)
-TIR_FLOAT_ROWS(F64, double, )
-TIR_BIT_ROWS(BOOL, uint8_t)
-TIR_UNSIGNED_ROWS(U32, uint32_t)
-TIR_UNSIGNED_ROWS(U64, uint64_t)
-TIR_SIGNED_ROWS(I32, int32_t, uint32_t)
-TIR_SIGNED_ROWS(I64, int64_t, uint64_t)
-TIR_SCALAR(TO_F64, F32, double, float, a)
-TIR_SCALAR(TO_F32, F64, float, double, a)
-TIR_SCALAR(TO_F32, BOOL, float, uint8_t, a)
-TIR_SCALAR(TO_F64, BOOL, double, uint8_t, a)
-TIR_SCALAR(TO_U32, BOOL, uint32_t, uint8_t, a)
-TIR_SCALAR(TO_U64, BOOL, uint64_t, uint8_t, a)
-TIR_SCALAR(TO_U64, I32, uint64_t, int32_t, a)
-TIR_SCALAR(TO_U64, U32, uint64_t, uint32_t, a)
-TIR_SCALAR(TO_U32, U64, uint32_t, uint64_t, a)
-
-#undef TIR_ORDER_ROWS
-#undef TIR_RING_ROWS
-#undef TIR_FLOAT_ROWS
-#undef TIR_BIT_ROWS
-#undef TIR_UNSIGNED_ROWS
-#undef TIR_SIGNED_ROWS
-#undef TIR_CONTROL
-#undef TIR_ACTION
-#undef TIR_SCALAR
-#define TIR_PAIR(first, second) &&tir_at_##first##_THEN_##second,
-/* ---- src/exec/pairs.def ---- */
-/* Instructions that often follow one another, and then run in one dispatch. Define TIR_PAIR before including this
- * file, which undefines it. The second stays in the stream, so a jump may still land on it. */
-
-#define TIR_PAIRS_WITH(first, dtype) \
-    TIR_PAIR(first##_##dtype, ADD_##dtype) \
-    TIR_PAIR(first##_##dtype, SUBTRACT_##dtype) \
-    TIR_PAIR(first##_##dtype, MULTIPLY_##dtype) \
-    TIR_PAIR(first##_##dtype, MULTIPLY_ADD_##dtype) \
-    TIR_PAIR(first##_##dtype, SUBTRACT_PRODUCT_##dtype)
-
-#define TIR_FLOAT_PAIRS(dtype, bytes) \
-    TIR_PAIRS_WITH(ADD, dtype) \
-    TIR_PAIRS_WITH(SUBTRACT, dtype) \
-    TIR_PAIRS_WITH(MULTIPLY, dtype) \
-    TIR_PAIRS_WITH(MULTIPLY_ADD, dtype) \
-    TIR_PAIRS_WITH(SUBTRACT_PRODUCT, dtype) \
-    TIR_PAIRS_WITH(NEGATE, dtype) \
-    TIR_PAIR(SHIFT32, LOAD##bytes) \
-    TIR_PAIR(SHIFT64, LOAD##bytes) \
-    TIR_PAIR(SHIFT32, STORE##bytes) \
-    TIR_PAIR(SHIFT64, STORE##bytes) \
-    TIR_PAIR(LOAD##bytes, LOAD##bytes) \
-    TIR_PAIR(STORE##bytes, STORE##bytes)
-
-TIR_FLOAT_PAIRS(F32, 4)
-TIR_FLOAT_PAIRS(F64, 8)
-TIR_PAIR(COPY_U32, COPY_U32)
-TIR_PAIR(COPY_U64, COPY_U64)
-
-#undef TIR_PAIRS_WITH
-#undef TIR_FLOAT_PAIRS
-#undef TIR_PAIR
-    };
-#endif
-    TIR_DISPATCH {
-    TIR_AT(END)
-        return true;
-    TIR_AT(STEP)
-        if (!tir_run_step(m, i->a) || (cx->cancel.requested && !tir_ask_to_go_on(cx))) return false;
-        TIR_GO(i + 1);
-    TIR_AT(JUMP)
-        TIR_GO(code + i->d);
-    TIR_AT(REPEAT)
-        if (cx->cancel.requested && !tir_poll(cx)) return false;
-        TIR_GO(code + i->d);
-    TIR_AT(UNLESS)
-        if (cells[i->a]) TIR_GO(i + 1);
-        TIR_GO(code + i->d);
-    TIR_AT(NEXT32)
-        TIR_DO(ADD_U32)(cells, slots, i);
-        if (cx->cancel.requested) TIR_GO(i + 1);
-        i = code + i[1].d;
-        /* fall through */
-    TIR_AT(UNLESS_BELOW32)
-        if (tir_read_i32(cells + i->a) < tir_read_i32(cells + i->b)) TIR_GO(i + 1);
-        TIR_GO(code + i->d);
-    TIR_AT(NEXT64)
-        TIR_DO(ADD_U64)(cells, slots, i);
-        if (cx->cancel.requested) TIR_GO(i + 1);
-        i = code + i[1].d;
-        /* fall through */
-    TIR_AT(UNLESS_BELOW64)
-        if (tir_read_i64(cells + i->a) < tir_read_i64(cells + i->b)) TIR_GO(i + 1);
-        TIR_GO(code + i->d);
-    TIR_AT(SWITCH)
-        TIR_GO(i + 1 + tir_min64((uint32_t)tir_read_i32(cells + i->a), i->c));
-#define TIR_CONTROL(name)
-#define TIR_ACTION(name, action) TIR_AT(name) TIR_DO(name)(cells, slots, i); TIR_GO(i + 1);
-#define TIR_SCALAR(op, dtype, ...) TIR_ACTION(op##_##dtype, )
-/* ---- src/exec/instructions.def ---- */
-/* The instructions. Define TIR_CONTROL, TIR_ACTION and TIR_SCALAR before including this file, which undefines them. */
-
-TIR_CONTROL(END)
-TIR_CONTROL(STEP)           /* runs step a */
-TIR_CONTROL(JUMP)           /* to instruction d */
-TIR_CONTROL(REPEAT)         /* jumps back to d, unless the host has cancelled */
-TIR_CONTROL(UNLESS)         /* jumps to d if the boolean a is false */
-TIR_CONTROL(UNLESS_BELOW32) /* jumps to d unless a < b */
-TIR_CONTROL(UNLESS_BELOW64)
-TIR_CONTROL(SWITCH)         /* skips a instructions, or c if a is not in [0, c] */
-TIR_CONTROL(NEXT32)         /* an addition, then the REPEAT after it, then the UNLESS_BELOW that that jumps to */
-TIR_CONTROL(NEXT64)
-
-TIR_ACTION(SHIFT32, tir_shift_slot(slots, i, tir_read_i32(cells + i->a))) /* slot d = slot b + clamp(a) * c */
-TIR_ACTION(SHIFT64, tir_shift_slot(slots, i, tir_read_i64(cells + i->a)))
-TIR_ACTION(POINT, slots[i->d] = (char *)slots[i->b] + i->c)
-TIR_ACTION(SWAP, tir_swap_slots(slots, i))
-TIR_ACTION(LOAD1, memcpy(cells + i->d, (char *)slots[i->b] + i->c, 1))
-TIR_ACTION(LOAD4, memcpy(cells + i->d, (char *)slots[i->b] + i->c, 4))
-TIR_ACTION(LOAD8, memcpy(cells + i->d, (char *)slots[i->b] + i->c, 8))
-TIR_ACTION(STORE1, memcpy((char *)slots[i->b] + i->c, cells + i->a, 1))
-TIR_ACTION(STORE4, memcpy((char *)slots[i->b] + i->c, cells + i->a, 4))
-TIR_ACTION(STORE8, memcpy((char *)slots[i->b] + i->c, cells + i->a, 8))
-TIR_ACTION(SELECT1, memmove(cells + i->d, cells + (cells[i->a] ? i->b : i->c), 1))
-TIR_ACTION(SELECT4, memmove(cells + i->d, cells + (cells[i->a] ? i->b : i->c), 4))
-TIR_ACTION(SELECT8, memmove(cells + i->d, cells + (cells[i->a] ? i->b : i->c), 8))
-TIR_ACTION(CALL_F32, TIR_COMPUTE(float, float, i->with.f32(a, b)))
-TIR_ACTION(CALL_F64, TIR_COMPUTE(double, double, i->with.f64(a, b)))
-TIR_ACTION(THREEFRY, tir_threefry_cells(cells, i)) /* (d, c) = the rounds of (a, b); with.limit says which */
-
-/* The rest compute d from the cells a, b and c. The planner finds a row by its loop op and its element type. Where the
- * sign does not matter, only the unsigned type has a row. */
-
-#define TIR_ORDER_ROWS(dtype, T)                                                                                       \
-    TIR_SCALAR(LT, dtype, uint8_t, T, a < b)                                                                           \
-    TIR_SCALAR(LE, dtype, uint8_t, T, a <= b)
-
-#define TIR_RING_ROWS(dtype, T)                                                                                        \
-    TIR_SCALAR(ADD, dtype, T, T, a + b)                                                                                \
-    TIR_SCALAR(SUBTRACT, dtype, T, T, a - b)                                                                           \
-    TIR_SCALAR(MULTIPLY, dtype, T, T, a * b)                                                                           \
-    TIR_SCALAR(EQ, dtype, uint8_t, T, a == b)                                                                          \
-    TIR_SCALAR(NE, dtype, uint8_t, T, a != b)                                                                          \
-    TIR_ORDER_ROWS(dtype, T)
-
-#define TIR_FLOAT_ROWS(dtype, T, f)                                                                                    \
-    TIR_RING_ROWS(dtype, T)                                                                                            \
-    TIR_SCALAR(DIVIDE, dtype, T, T, a / b)                                                                             \
-    TIR_SCALAR(NEGATE, dtype, T, T, -a)                                                                                \
-    TIR_SCALAR(ABS, dtype, T, T, fabs##f(a))                                                                           \
-    TIR_SCALAR(SQRT, dtype, T, T, a < 0 ? (T)NAN : sqrt##f(a))                                                         \
-    TIR_SCALAR(MAXIMUM, dtype, T, T, a > b || a != a || (a == b && signbit(b)) ? a : b)                                \
-    TIR_SCALAR(MINIMUM, dtype, T, T, a < b || a != a || (a == b && signbit(a)) ? a : b)                                \
-    TIR_SCALAR(MULTIPLY_ADD, dtype, T, T, TIR_SCALAR_FMA(f, a, b, c))                                                         \
-    TIR_SCALAR(MULTIPLY_SUBTRACT, dtype, T, T, TIR_SCALAR_FMA(f, a, b, -c))                                                   \
-    TIR_SCALAR(SUBTRACT_PRODUCT, dtype, T, T, TIR_SCALAR_FMA(f, -a, b, c))
-
-#define TIR_BIT_ROWS(dtype, T)                                                                                         \
-    TIR_SCALAR(COPY, dtype, T, T, a)                                                                                   \
-    TIR_SCALAR(AND, dtype, T, T, a & b)                                                                                \
-    TIR_SCALAR(OR, dtype, T, T, a | b)                                                                                 \
-    TIR_SCALAR(XOR, dtype, T, T, a ^ b)
-
-#define TIR_UNSIGNED_ROWS(dtype, T)                                                                                    \
-    TIR_RING_ROWS(dtype, T)                                                                                            \
-    TIR_BIT_ROWS(dtype, T)                                                                                             \
-    TIR_SCALAR(NEGATE, dtype, T, T, 0 - a)                                                                             \
-    TIR_SCALAR(SHIFT_LEFT, dtype, T, T, b < 8 * sizeof a ? a << b : 0)                                                 \
-    TIR_SCALAR(SHIFT_LOGICAL, dtype, T, T, b < 8 * sizeof a ? a >> b : 0)
-
-#define TIR_SIGNED_ROWS(dtype, T, U)                                                                                   \
-    TIR_ORDER_ROWS(dtype, T)                                                                                           \
-    TIR_SCALAR(MAXIMUM, dtype, T, T, a > b ? a : b)                                                                    \
-    TIR_SCALAR(MINIMUM, dtype, T, T, a < b ? a : b)                                                                    \
-    TIR_SCALAR(DIVIDE, dtype, U, T, b == 0 ? ~(U)0 : b == -1 ? 0 - (U)a : (U)(a / b))                                  \
-    TIR_SCALAR(REMAINDER, dtype, T, T, b == 0 ? a : b == -1 ? 0 : a % b)                                               \
-    TIR_SCALAR(TO_F32, dtype, float, T, a)                                                                             \
-    TIR_SCALAR(TO_F64, dtype, double, T, a)
-
-TIR_FLOAT_ROWS(F32, float, f)
-TIR_FLOAT_ROWS(F64, double, )
-TIR_BIT_ROWS(BOOL, uint8_t)
-TIR_UNSIGNED_ROWS(U32, uint32_t)
-TIR_UNSIGNED_ROWS(U64, uint64_t)
-TIR_SIGNED_ROWS(I32, int32_t, uint32_t)
-TIR_SIGNED_ROWS(I64, int64_t, uint64_t)
-TIR_SCALAR(TO_F64, F32, double, float, a)
-TIR_SCALAR(TO_F32, F64, float, double, a)
-TIR_SCALAR(TO_F32, BOOL, float, uint8_t, a)
-TIR_SCALAR(TO_F64, BOOL, double, uint8_t, a)
-TIR_SCALAR(TO_U32, BOOL, uint32_t, uint8_t, a)
-TIR_SCALAR(TO_U64, BOOL, uint64_t, uint8_t, a)
-TIR_SCALAR(TO_U64, I32, uint64_t, int32_t, a)
-TIR_SCALAR(TO_U64, U32, uint64_t, uint32_t, a)
-TIR_SCALAR(TO_U32, U64, uint32_t, uint64_t, a)
-
-#undef TIR_ORDER_ROWS
-#undef TIR_RING_ROWS
-#undef TIR_FLOAT_ROWS
-#undef TIR_BIT_ROWS
-#undef TIR_UNSIGNED_ROWS
-#undef TIR_SIGNED_ROWS
-#undef TIR_CONTROL
-#undef TIR_ACTION
-#undef TIR_SCALAR
-#define TIR_PAIR(first, second) \
-    TIR_AT(first##_THEN_##second) TIR_DO(first)(cells, slots, i); TIR_DO(second)(cells, slots, i + 1); TIR_GO(i + 2);
-/* ---- src/exec/pairs.def ---- */
-/* Instructions that often follow one another, and then run in one dispatch. Define TIR_PAIR before including this
- * file, which undefines it. The second stays in the stream, so a jump may still land on it. */
-
-#define TIR_PAIRS_WITH(first, dtype) \
-    TIR_PAIR(first##_##dtype, ADD_##dtype) \
-    TIR_PAIR(first##_##dtype, SUBTRACT_##dtype) \
-    TIR_PAIR(first##_##dtype, MULTIPLY_##dtype) \
-    TIR_PAIR(first##_##dtype, MULTIPLY_ADD_##dtype) \
-    TIR_PAIR(first##_##dtype, SUBTRACT_PRODUCT_##dtype)
-
-#define TIR_FLOAT_PAIRS(dtype, bytes) \
-    TIR_PAIRS_WITH(ADD, dtype) \
-    TIR_PAIRS_WITH(SUBTRACT, dtype) \
-    TIR_PAIRS_WITH(MULTIPLY, dtype) \
-    TIR_PAIRS_WITH(MULTIPLY_ADD, dtype) \
-    TIR_PAIRS_WITH(SUBTRACT_PRODUCT, dtype) \
-    TIR_PAIRS_WITH(NEGATE, dtype) \
-    TIR_PAIR(SHIFT32, LOAD##bytes) \
-    TIR_PAIR(SHIFT64, LOAD##bytes) \
-    TIR_PAIR(SHIFT32, STORE##bytes) \
-    TIR_PAIR(SHIFT64, STORE##bytes) \
-    TIR_PAIR(LOAD##bytes, LOAD##bytes) \
-    TIR_PAIR(STORE##bytes, STORE##bytes)
-
-TIR_FLOAT_PAIRS(F32, 4)
-TIR_FLOAT_PAIRS(F64, 8)
-TIR_PAIR(COPY_U32, COPY_U32)
-TIR_PAIR(COPY_U64, COPY_U64)
-
-#undef TIR_PAIRS_WITH
-#undef TIR_FLOAT_PAIRS
-#undef TIR_PAIR
-    }
-    return false;
-}
-/* clang-format on */
-
-#undef TIR_SET
-#undef TIR_SCALAR_FMA
-#endif
 
 #if TIR_THREADED
 #pragma GCC diagnostic pop
 #endif
-
-static bool tir_interpret(tir_machine *m) {
-#if TIR_X86
-    if (m->plan->isa != TIR_ISA_BASELINE) return tir_interpret_avx2(m);
-#endif
-    return tir_interpret_baseline(m);
-}
 
 bool tir_machine_run(tir_machine *m) {
     bool done = tir_interpret(m);
@@ -24982,9 +22150,9 @@ TIR_ACTION(THREEFRY, tir_threefry_cells(cells, i)) /* (d, c) = the rounds of (a,
     TIR_SCALAR(SQRT, dtype, T, T, a < 0 ? (T)NAN : sqrt##f(a))                                                         \
     TIR_SCALAR(MAXIMUM, dtype, T, T, a > b || a != a || (a == b && signbit(b)) ? a : b)                                \
     TIR_SCALAR(MINIMUM, dtype, T, T, a < b || a != a || (a == b && signbit(a)) ? a : b)                                \
-    TIR_SCALAR(MULTIPLY_ADD, dtype, T, T, TIR_SCALAR_FMA(f, a, b, c))                                                         \
-    TIR_SCALAR(MULTIPLY_SUBTRACT, dtype, T, T, TIR_SCALAR_FMA(f, a, b, -c))                                                   \
-    TIR_SCALAR(SUBTRACT_PRODUCT, dtype, T, T, TIR_SCALAR_FMA(f, -a, b, c))
+    TIR_SCALAR(MULTIPLY_ADD, dtype, T, T, tir_multiply_add##f(a, b, c))                                                \
+    TIR_SCALAR(MULTIPLY_SUBTRACT, dtype, T, T, tir_multiply_add##f(a, b, -c))                                          \
+    TIR_SCALAR(SUBTRACT_PRODUCT, dtype, T, T, tir_multiply_add##f(-a, b, c))
 
 #define TIR_BIT_ROWS(dtype, T)                                                                                         \
     TIR_SCALAR(COPY, dtype, T, T, a)                                                                                   \
@@ -26979,11 +24147,2270 @@ bool tir_runner_profile(const tir_runner *runner, int step, tir_profile *profile
 #if defined(__OPTIMIZE__) && defined(__clang__)
 #pragma clang attribute push(__attribute__((minsize)), apply_to = function)
 #elif defined(TIR_CHOOSES_PASSES)
-#pragma GCC optimize("Os", "no-omit-frame-pointer") /* which shortens the unwinding tables */
-#pragma GCC optimize("no-tree-loop-optimize", "no-tree-ch", "no-tree-copy-prop")
+#if __GNUC__ >= 12
+#pragma GCC optimize("Oz")
+#else
+#pragma GCC optimize("Os")
+#endif
+#pragma GCC optimize("no-omit-frame-pointer") /* which shortens the unwinding tables */
+#pragma GCC optimize("no-tree-loop-optimize", "no-tree-ch", "no-tree-copy-prop", "no-tree-ccp", "no-tree-forwprop")
 #pragma GCC optimize("no-tree-fre", "no-tree-phiprop", "no-ssa-phiopt", "no-ssa-backprop", "no-expensive-optimizations")
 #pragma GCC optimize("no-if-conversion", "no-if-conversion2", "no-move-loop-invariants", "no-forward-propagate")
+#pragma GCC optimize("no-tree-sra", "no-tree-dse", "no-tree-dce", "no-printf-return-value")
 #endif
+/* ---- src/ir/emit.h ---- */
+/* Shorthand for emitting core ops, so that rules and expansions read as formulas.
+ *
+ * Give a call at most one argument that emits an op: compilers evaluate arguments in different orders. An op that
+ * would change nothing, such as a reshape to the same shape, gives its operand back. */
+#ifndef TIR_IR_EMIT_H
+#define TIR_IR_EMIT_H
+
+
+/* Constants. `data` is copied. */
+TIR_INTERNAL tir_value tir_constant(tir_builder *b, const tir_type *type, const void *data, bool splat);
+TIR_INTERNAL tir_value tir_full(tir_builder *b, tir_dtype dtype, tir_dims shape, double value);
+TIR_INTERNAL tir_value tir_full_int(tir_builder *b, tir_dtype dtype, tir_dims shape, int64_t value);
+TIR_INTERNAL tir_value tir_like(tir_builder *b, tir_value x, double value);
+TIR_INTERNAL tir_value tir_scalar(tir_builder *b, tir_dtype dtype, double value);
+TIR_INTERNAL tir_value tir_iota(tir_builder *b, tir_dtype dtype, tir_dims shape, int axis);
+
+/* Elementwise. */
+TIR_INTERNAL tir_value tir_unary(tir_builder *b, tir_opcode code, tir_value x);
+TIR_INTERNAL tir_value tir_binary(tir_builder *b, tir_opcode code, tir_value x, tir_value y);
+TIR_INTERNAL tir_value tir_binary_with(tir_builder *b, tir_opcode code, tir_value x, double y); /* y is a constant */
+TIR_INTERNAL tir_value tir_add(tir_builder *b, tir_value x, tir_value y);
+TIR_INTERNAL tir_value tir_sub(tir_builder *b, tir_value x, tir_value y);
+TIR_INTERNAL tir_value tir_mul(tir_builder *b, tir_value x, tir_value y);
+TIR_INTERNAL tir_value tir_div(tir_builder *b, tir_value x, tir_value y);
+TIR_INTERNAL tir_value tir_neg(tir_builder *b, tir_value x);
+TIR_INTERNAL tir_value tir_conj(tir_builder *b, tir_value x); /* a real x is itself */
+TIR_INTERNAL tir_value tir_compare(tir_builder *b, tir_direction direction, tir_value x, tir_value y);
+TIR_INTERNAL tir_value tir_compare_with(tir_builder *b, tir_direction direction, tir_value x, double y);
+TIR_INTERNAL tir_value tir_compare_total(tir_builder *b, tir_direction direction, tir_value x, tir_value y);
+TIR_INTERNAL tir_value tir_select(tir_builder *b, tir_value which, tir_value yes, tir_value no); /* spreads `which` */
+TIR_INTERNAL tir_value tir_clamp(tir_builder *b, tir_value low, tir_value x, tir_value high);    /* and the bounds */
+TIR_INTERNAL tir_value tir_convert(tir_builder *b, tir_value x, tir_dtype dtype);
+TIR_INTERNAL tir_value tir_bitcast(tir_builder *b, tir_value x, tir_dtype dtype);
+
+/* Moving elements. */
+TIR_INTERNAL tir_value tir_broadcast(tir_builder *b, tir_value x, tir_dims shape, tir_dims axes);
+TIR_INTERNAL tir_value tir_spread(tir_builder *b, tir_value x, tir_dims shape); /* x's axes are the leading ones */
+TIR_INTERNAL tir_value tir_transpose(tir_builder *b, tir_value x, tir_dims permutation);
+TIR_INTERNAL tir_value tir_move_axis(tir_builder *b, tir_value x, int from, int to);
+TIR_INTERNAL tir_value tir_reshape(tir_builder *b, tir_value x, tir_dims shape);
+TIR_INTERNAL tir_value tir_slice(tir_builder *b, tir_value x, tir_dims starts, tir_dims limits, tir_dims strides);
+TIR_INTERNAL tir_value tir_slice_axis(tir_builder *b, tir_value x, int axis, int64_t start, int64_t limit);
+TIR_INTERNAL tir_value tir_reverse(tir_builder *b, tir_value x, tir_dims axes);
+TIR_INTERNAL tir_value tir_pad(tir_builder *b, tir_value x, tir_value filler, tir_dims low, tir_dims high,
+                               tir_dims interior);
+TIR_INTERNAL tir_value tir_concatenate(tir_builder *b, tir_values parts, int axis);
+TIR_INTERNAL tir_value tir_dynamic_slice(tir_builder *b, tir_value x, tir_values starts, tir_dims sizes);
+TIR_INTERNAL tir_value tir_update_slice(tir_builder *b, tir_value x, tir_value update, tir_values starts);
+TIR_INTERNAL tir_value tir_gather(tir_builder *b, tir_value x, tir_value indices, const tir_indexing *indexing);
+TIR_INTERNAL tir_values tir_scatter(tir_builder *b, tir_values xs, tir_value indices, tir_values updates,
+                                    const tir_indexing *indexing, tir_block *region);
+TIR_INTERNAL tir_values tir_sort(tir_builder *b, tir_values xs, int axis, tir_block *comparator); /* stable */
+
+/* A region that applies `code` to two scalars; with TIR_OP_END, one that returns the second. */
+TIR_INTERNAL tir_block *tir_operator_region(tir_builder *b, tir_opcode code, tir_dtype dtype);
+/* The scalar that add, multiply, maximum, minimum, and, or or xor leaves its other operand alone with. */
+TIR_INTERNAL tir_value tir_identity(tir_builder *b, tir_opcode code, tir_dtype dtype);
+
+/* Reductions and products. */
+TIR_INTERNAL tir_values tir_reduce(tir_builder *b, tir_values xs, tir_values inits, tir_dims axes, tir_block *region);
+TIR_INTERNAL tir_value tir_reduce_by(tir_builder *b, tir_opcode code, tir_value x, tir_dims axes);
+TIR_INTERNAL tir_values tir_reduce_window(tir_builder *b, tir_values xs, tir_values inits, const tir_window *window,
+                                          tir_block *region);
+TIR_INTERNAL tir_value tir_cumulative(tir_builder *b, tir_opcode code, tir_value x, int axis, bool reverse);
+TIR_INTERNAL tir_value tir_select_and_scatter(tir_builder *b, tir_value x, tir_value source, tir_value init,
+                                              const tir_window *window, tir_block *select, tir_block *scatter);
+TIR_INTERNAL tir_value tir_dot(tir_builder *b, tir_value x, tir_value y, const tir_dot_dims *dims, tir_dtype result);
+TIR_INTERNAL tir_value tir_matmul(tir_builder *b, tir_value x, tir_value y); /* over the last two axes */
+TIR_INTERNAL tir_value tir_convolution(tir_builder *b, tir_value x, tir_value kernel, const tir_conv_dims *dims,
+                                       const tir_window *window, tir_dtype result);
+TIR_INTERNAL tir_value tir_fourier(tir_builder *b, tir_fft_kind kind, tir_value x, tir_dims lengths);
+
+/* The routine and the options come from `call`, and the sizes from the operands. */
+TIR_INTERNAL tir_values tir_emit_linalg(tir_builder *b, const tir_linalg *call, tir_values in);
+TIR_INTERNAL tir_value tir_solve_triangular(tir_builder *b, tir_value a, tir_value rhs, char side, char uplo,
+                                            char trans, char diag);
+
+/* Control. */
+TIR_INTERNAL tir_values tir_while(tir_builder *b, tir_values inits, tir_block *condition, tir_block *body);
+TIR_INTERNAL tir_values tir_case(tir_builder *b, tir_value index, tir_regions branches);
+
+/* A loop of `trips` turns, an integer scalar. tir_begin_for opens the body, and tir_end_for closes it. */
+typedef struct tir_for {
+    tir_value index;    /* from 0, in the body */
+    tir_values carries; /* in the body */
+    tir_values inits;
+    tir_block *condition;
+} tir_for;
+
+TIR_INTERNAL tir_for tir_begin_for(tir_builder *b, tir_value trips, tir_values inits);
+TIR_INTERNAL tir_values tir_end_for(tir_builder *b, const tir_for *loop, tir_values next_carries);
+
+/* Row `index` of x without its first axis, and x with that row replaced. */
+TIR_INTERNAL tir_value tir_row(tir_builder *b, tir_value x, tir_value index);
+TIR_INTERNAL tir_value tir_with_row(tir_builder *b, tir_value x, tir_value index, tir_value row);
+
+#endif
+/* ---- src/ir/rules.h ---- */
+/* The type rules, and the checks that they share.
+ *
+ * tir_check_op checks what ops.def states, and then calls the op's rule. A rule checks the rest in the order of the
+ * StableHLO specification, whose constraint numbers the messages cite. It adds the results if the op has none yet,
+ * and otherwise checks those declared. A `?` fits any size. Every check returns false once it has rejected the op. */
+#ifndef TIR_IR_RULES_H
+#define TIR_IR_RULES_H
+
+
+#define TIR_CORE(id, name, in, out, regions, kinds, trait, rule, ...)                                                  \
+    TIR_INTERNAL bool tir_infer_##rule(tir_builder *b, tir_op *op);
+#define TIR_SURFACE(id, name, in, out, regions, kinds, rule)                                                           \
+    TIR_INTERNAL bool tir_infer_##rule(tir_builder *b, tir_op *op);
+/* ---- src/ir/ops.def ---- */
+/* Every op, described once. Define TIR_CORE and TIR_SURFACE before including this file, which undefines them.
+ *
+ * Core ops are those that remain after expansion; surface ops become core ops. A count of N is any number. "Elements"
+ * are the kinds that the first operand may have. A MAP op is elementwise, and an EFFECT op is never dropped or moved. */
+
+/*       enum                name in MLIR                        in  out  {}  elements       trait   type rule           JVP rule            batching rule */
+/* Values from nothing. */
+TIR_CORE(CONSTANT,           "stablehlo.constant",               0,  1,   0,  ANY,           PURE,   constant,           none,               none)
+TIR_CORE(IOTA,               "stablehlo.iota",                   0,  1,   0,  NUMBER,        PURE,   iota,               none,               none)
+/* Elementwise, of one operand. */
+TIR_CORE(ABS,                "stablehlo.abs",                    1,  1,   0,  SIGNED_NUMBER, MAP,    abs,                abs,                map)
+TIR_CORE(NEGATE,             "stablehlo.negate",                 1,  1,   0,  NUMBER,        MAP,    same,               linear,             map)
+TIR_CORE(SIGN,               "stablehlo.sign",                   1,  1,   0,  SIGNED_NUMBER, MAP,    same,               sign,               map)
+TIR_CORE(NOT,                "stablehlo.not",                    1,  1,   0,  BITS,          MAP,    same,               none,               map)
+TIR_CORE(POPCNT,             "stablehlo.popcnt",                 1,  1,   0,  INTEGER,       MAP,    same,               none,               map)
+TIR_CORE(CLZ,                "stablehlo.count_leading_zeros",    1,  1,   0,  INTEGER,       MAP,    same,               none,               map)
+TIR_CORE(FLOOR,              "stablehlo.floor",                  1,  1,   0,  FLOAT,         MAP,    same,               none,               map)
+TIR_CORE(CEIL,               "stablehlo.ceil",                   1,  1,   0,  FLOAT,         MAP,    same,               none,               map)
+TIR_CORE(ROUND_AWAY,         "stablehlo.round_nearest_afz",      1,  1,   0,  FLOAT,         MAP,    same,               none,               map)
+TIR_CORE(ROUND_EVEN,         "stablehlo.round_nearest_even",     1,  1,   0,  FLOAT,         MAP,    same,               none,               map)
+TIR_CORE(IS_FINITE,          "stablehlo.is_finite",              1,  1,   0,  FLOAT,         MAP,    predicate,          none,               map)
+TIR_CORE(SQRT,               "stablehlo.sqrt",                   1,  1,   0,  INEXACT,       MAP,    same,               sqrt,               map)
+TIR_CORE(RSQRT,              "stablehlo.rsqrt",                  1,  1,   0,  INEXACT,       MAP,    same,               rsqrt,              map)
+TIR_CORE(CBRT,               "stablehlo.cbrt",                   1,  1,   0,  INEXACT,       MAP,    same,               cbrt,               map)
+TIR_CORE(EXP,                "stablehlo.exponential",            1,  1,   0,  INEXACT,       MAP,    same,               exp,                map)
+TIR_CORE(EXPM1,              "stablehlo.exponential_minus_one",  1,  1,   0,  INEXACT,       MAP,    same,               expm1,              map)
+TIR_CORE(LOG,                "stablehlo.log",                    1,  1,   0,  INEXACT,       MAP,    same,               log,                map)
+TIR_CORE(LOG1P,              "stablehlo.log_plus_one",           1,  1,   0,  INEXACT,       MAP,    same,               log1p,              map)
+TIR_CORE(LOGISTIC,           "stablehlo.logistic",               1,  1,   0,  INEXACT,       MAP,    same,               logistic,           map)
+TIR_CORE(SIN,                "stablehlo.sine",                   1,  1,   0,  INEXACT,       MAP,    same,               sin,                map)
+TIR_CORE(COS,                "stablehlo.cosine",                 1,  1,   0,  INEXACT,       MAP,    same,               cos,                map)
+TIR_CORE(TAN,                "stablehlo.tan",                    1,  1,   0,  INEXACT,       MAP,    same,               tan,                map)
+TIR_CORE(TANH,               "stablehlo.tanh",                   1,  1,   0,  INEXACT,       MAP,    same,               tanh,               map)
+TIR_CORE(ASIN,               "chlo.asin",                        1,  1,   0,  INEXACT,       MAP,    same,               asin,               map)
+TIR_CORE(ACOS,               "chlo.acos",                        1,  1,   0,  INEXACT,       MAP,    same,               acos,               map)
+TIR_CORE(ATAN,               "chlo.atan",                        1,  1,   0,  INEXACT,       MAP,    same,               atan,               map)
+TIR_CORE(SINH,               "chlo.sinh",                        1,  1,   0,  INEXACT,       MAP,    same,               sinh,               map)
+TIR_CORE(COSH,               "chlo.cosh",                        1,  1,   0,  INEXACT,       MAP,    same,               cosh,               map)
+TIR_CORE(ASINH,              "chlo.asinh",                       1,  1,   0,  INEXACT,       MAP,    same,               asinh,              map)
+TIR_CORE(ACOSH,              "chlo.acosh",                       1,  1,   0,  INEXACT,       MAP,    same,               acosh,              map)
+TIR_CORE(ATANH,              "chlo.atanh",                       1,  1,   0,  INEXACT,       MAP,    same,               atanh,              map)
+TIR_CORE(SQUARE,             "chlo.square",                      1,  1,   0,  NUMBER,        MAP,    same,               square,             map)
+TIR_CORE(ERF,                "chlo.erf",                         1,  1,   0,  FLOAT,         MAP,    same,               erf,                map)
+TIR_CORE(ERFC,               "chlo.erfc",                        1,  1,   0,  FLOAT,         MAP,    same,               erfc,               map)
+TIR_CORE(ERF_INV,            "chlo.erf_inv",                     1,  1,   0,  FLOAT,         MAP,    same,               erf_inv,            map)
+TIR_CORE(LGAMMA,             "chlo.lgamma",                      1,  1,   0,  FLOAT,         MAP,    same,               lgamma,             map)
+TIR_CORE(DIGAMMA,            "chlo.digamma",                     1,  1,   0,  FLOAT,         MAP,    same,               digamma,            map)
+TIR_CORE(BESSEL_I1E,         "chlo.bessel_i1e",                  1,  1,   0,  FLOAT,         MAP,    same,               bessel_i1e,         map)
+TIR_CORE(BESSEL_I0E,         "tensorir.bessel_i0e",              1,  1,   0,  FLOAT,         MAP,    same,               bessel_i0e,         map)
+TIR_CORE(RELU,               "enzymexla.math.relu",              1,  1,   0,  FLOAT,         MAP,    same,               relu,               map)
+TIR_CORE(SOFTPLUS,           "enzymexla.math.softplus",          1,  1,   0,  FLOAT,         MAP,    same,               softplus,           map)
+TIR_CORE(SINC,               "enzymexla.math.sinc",              1,  1,   0,  FLOAT,         MAP,    same,               sinc,               map)
+TIR_CORE(REAL,               "stablehlo.real",                   1,  1,   0,  INEXACT,       MAP,    part,               linear,             map)
+TIR_CORE(IMAG,               "stablehlo.imag",                   1,  1,   0,  INEXACT,       MAP,    part,               linear,             map)
+TIR_CORE(CONVERT,            "stablehlo.convert",                1,  1,   0,  ANY,           MAP,    convert,            convert,            map)
+TIR_CORE(REDUCE_PRECISION,   "stablehlo.reduce_precision",       1,  1,   0,  FLOAT,         MAP,    reduce_precision,   linear,             map)
+TIR_CORE(STOP_GRADIENT,      "tensorir.stop_gradient",           1,  1,   0,  ANY,           MAP,    same,               none,               map)
+/* Elementwise, of several. A scalar predicate or bound is broadcast on the way to the core. */
+TIR_CORE(ADD,                "stablehlo.add",                    2,  1,   0,  ANY,           MAP,    same,               add,                map)
+TIR_CORE(SUBTRACT,           "stablehlo.subtract",               2,  1,   0,  NUMBER,        MAP,    same,               subtract,           map)
+TIR_CORE(MULTIPLY,           "stablehlo.multiply",               2,  1,   0,  ANY,           MAP,    same,               multiply,           map)
+TIR_CORE(DIVIDE,             "stablehlo.divide",                 2,  1,   0,  NUMBER,        MAP,    same,               divide,             map)
+TIR_CORE(REMAINDER,          "stablehlo.remainder",              2,  1,   0,  NUMBER,        MAP,    same,               remainder,          map)
+TIR_CORE(MAXIMUM,            "stablehlo.maximum",                2,  1,   0,  ANY,           MAP,    same,               extremum,           map)
+TIR_CORE(MINIMUM,            "stablehlo.minimum",                2,  1,   0,  ANY,           MAP,    same,               extremum,           map)
+TIR_CORE(POWER,              "stablehlo.power",                  2,  1,   0,  NUMBER,        MAP,    same,               power,              map)
+TIR_CORE(ATAN2,              "stablehlo.atan2",                  2,  1,   0,  INEXACT,       MAP,    same,               atan2,              map)
+TIR_CORE(HYPOT,              "enzymexla.math.hypot",             2,  1,   0,  FLOAT,         MAP,    same,               hypot,              map)
+TIR_CORE(POLYGAMMA,          "chlo.polygamma",                   2,  1,   0,  FLOAT,         MAP,    same,               polygamma,          map)
+TIR_CORE(ZETA,               "chlo.zeta",                        2,  1,   0,  FLOAT,         MAP,    same,               zeta,               map)
+TIR_CORE(NEXT_AFTER,         "chlo.next_after",                  2,  1,   0,  FLOAT,         MAP,    same,               next_after,         map)
+TIR_CORE(AND,                "stablehlo.and",                    2,  1,   0,  BITS,          MAP,    same,               none,               map)
+TIR_CORE(OR,                 "stablehlo.or",                     2,  1,   0,  BITS,          MAP,    same,               none,               map)
+TIR_CORE(XOR,                "stablehlo.xor",                    2,  1,   0,  BITS,          MAP,    same,               none,               map)
+TIR_CORE(SHIFT_LEFT,         "stablehlo.shift_left",             2,  1,   0,  INTEGER,       MAP,    same,               none,               map)
+TIR_CORE(SHIFT_LOGICAL,      "stablehlo.shift_right_logical",    2,  1,   0,  INTEGER,       MAP,    same,               none,               map)
+TIR_CORE(SHIFT_ARITHMETIC,   "stablehlo.shift_right_arithmetic", 2,  1,   0,  INTEGER,       MAP,    same,               none,               map)
+TIR_CORE(COMPLEX,            "stablehlo.complex",                2,  1,   0,  FLOAT,         MAP,    complex,            linear,             map)
+TIR_CORE(COMPARE,            "stablehlo.compare",                2,  1,   0,  ANY,           MAP,    compare,            none,               map)
+TIR_CORE(SELECT,             "stablehlo.select",                 3,  1,   0,  ANY,           MAP,    select,             select,             map)
+TIR_CORE(CLAMP,              "stablehlo.clamp",                  3,  1,   0,  ANY,           MAP,    clamp,              clamp,              map)
+TIR_CORE(THREEFRY,           "tensorir.threefry_rounds",         2,  2,   0,  UNSIGNED,      MAP,    threefry,           none,               map)
+/* Moving elements. */
+TIR_CORE(BITCAST,            "stablehlo.bitcast_convert",        1,  1,   0,  ANY,           PURE,   bitcast,            none,               bitcast)
+TIR_CORE(BROADCAST,          "stablehlo.broadcast_in_dim",       1,  1,   0,  ANY,           PURE,   broadcast,          linear,             broadcast)
+TIR_CORE(TRANSPOSE,          "stablehlo.transpose",              1,  1,   0,  ANY,           PURE,   transpose,          linear,             transpose)
+TIR_CORE(RESHAPE,            "stablehlo.reshape",                1,  1,   0,  ANY,           PURE,   reshape,            linear,             reshape)
+TIR_CORE(SLICE,              "stablehlo.slice",                  1,  1,   0,  ANY,           PURE,   slice,              linear,             slice)
+TIR_CORE(REVERSE,            "stablehlo.reverse",                1,  1,   0,  ANY,           PURE,   reverse,            linear,             reverse)
+TIR_CORE(PAD,                "stablehlo.pad",                    2,  1,   0,  ANY,           PURE,   pad,                linear,             pad)
+TIR_CORE(CONCATENATE,        "stablehlo.concatenate",            N,  1,   0,  ANY,           PURE,   concatenate,        linear,             concatenate)
+TIR_CORE(DYNAMIC_SLICE,      "stablehlo.dynamic_slice",          N,  1,   0,  ANY,           PURE,   dynamic_slice,      linear,             dynamic_slice)
+TIR_CORE(UPDATE_SLICE,       "stablehlo.dynamic_update_slice",   N,  1,   0,  ANY,           PURE,   update_slice,       linear,             update_slice)
+TIR_CORE(GATHER,             "stablehlo.gather",                 2,  1,   0,  ANY,           PURE,   gather,             linear,             gather)
+TIR_CORE(SCATTER,            "stablehlo.scatter",                N,  N,   1,  ANY,           PURE,   scatter,            scatter,            scatter)
+TIR_CORE(SORT,               "stablehlo.sort",                   N,  N,   1,  ANY,           PURE,   sort,               sort,               sort)
+/* Reductions and products. */
+TIR_CORE(REDUCE,             "stablehlo.reduce",                 N,  N,   1,  ANY,           PURE,   reduce,             reduce,             reduce)
+TIR_CORE(REDUCE_WINDOW,      "stablehlo.reduce_window",          N,  N,   1,  ANY,           PURE,   reduce_window,      reduce_window,      reduce_window)
+TIR_CORE(SELECT_AND_SCATTER, "stablehlo.select_and_scatter",     3,  1,   2,  ANY,           PURE,   select_and_scatter, select_and_scatter, select_and_scatter)
+TIR_CORE(DOT,                "stablehlo.dot_general",            2,  1,   0,  ANY,           PURE,   dot,                bilinear,           dot)
+TIR_CORE(CONVOLUTION,        "stablehlo.convolution",            2,  1,   0,  ANY,           PURE,   convolution,        bilinear,           convolution)
+TIR_CORE(FFT,                "stablehlo.fft",                    1,  1,   0,  INEXACT,       PURE,   fft,                linear,             leading)
+/* Linear algebra, in the order of tir_routine: the operands, results and options of JAX's LAPACK calls. */
+TIR_CORE(GETRF,              "tensorir.getrf",                   1,  3,   0,  INEXACT,       PURE,   linalg,             getrf,              leading)
+TIR_CORE(POTRF,              "tensorir.potrf",                   1,  2,   0,  INEXACT,       PURE,   linalg,             potrf,              leading)
+TIR_CORE(TRSM,               "tensorir.trsm",                    2,  1,   0,  INEXACT,       PURE,   linalg,             trsm,               trsm)
+TIR_CORE(GEQRF,              "tensorir.geqrf",                   1,  2,   0,  INEXACT,       PURE,   linalg,             geqrf,              leading)
+TIR_CORE(ORGQR,              "tensorir.orgqr",                   2,  1,   0,  INEXACT,       PURE,   linalg,             orgqr,              leading)
+TIR_CORE(GEQP3,              "tensorir.geqp3",                   2,  3,   0,  INEXACT,       PURE,   linalg,             geqp3,              leading)
+TIR_CORE(SYEVD,              "tensorir.syevd",                   1,  3,   0,  INEXACT,       PURE,   linalg,             syevd,              leading)
+TIR_CORE(GESDD,              "tensorir.gesdd",                   1,  5,   0,  INEXACT,       PURE,   linalg,             gesdd,              leading)
+TIR_CORE(GEEV,               "tensorir.geev",                    1,  N,   0,  INEXACT,       PURE,   linalg,             geev,               leading)
+TIR_CORE(GEES,               "tensorir.gees",                    1,  N,   0,  INEXACT,       PURE,   linalg,             refused,            leading)
+TIR_CORE(GEHRD,              "tensorir.gehrd",                   1,  3,   0,  INEXACT,       PURE,   linalg,             refused,            leading)
+TIR_CORE(SYTRD,              "tensorir.sytrd",                   1,  5,   0,  INEXACT,       PURE,   linalg,             refused,            leading)
+TIR_CORE(GTSV,               "tensorir.gtsv",                    4,  5,   0,  INEXACT,       PURE,   linalg,             gtsv,               leading)
+/* Control. */
+TIR_CORE(WHILE,              "stablehlo.while",                  N,  N,   2,  ANY,           PURE,   while,              while,              while)
+TIR_CORE(CASE,               "stablehlo.case",                   1,  N,   N,  ANY,           PURE,   case,               case,               case)
+TIR_CORE(WITH_DERIVATIVE,    "tensorir.with_derivative",         N,  N,   N,  ANY,           PURE,   with_derivative,    with_derivative,    with_derivative)
+/* The world outside. A custom call has effects if its attributes say so. */
+TIR_CORE(CUSTOM_CALL,        "stablehlo.custom_call",            N,  N,   0,  ANY,           PURE,   custom_call,        custom_call,        lanes)
+TIR_CORE(CHECK,              "tensorir.check",                   2,  0,   0,  ANY,           EFFECT, check,              none,               leading)
+TIR_CORE(ASSERT,             "tensorir.assert",                  N,  0,   0,  ANY,           EFFECT, declared,           none,               lanes)
+TIR_CORE(REPLICA_ID,         "stablehlo.replica_id",             0,  1,   0,  ANY,           PURE,   process_id,         none,               none)
+TIR_CORE(PARTITION_ID,       "stablehlo.partition_id",           0,  1,   0,  ANY,           PURE,   process_id,         none,               none)
+TIR_CORE(EXCHANGE,           "tensorir.exchange",                2,  1,   0,  ANY,           EFFECT, exchange,           exchange,           exchange)
+TIR_CORE(HOST_SEND,          "tensorir.send",                    N,  0,   0,  ANY,           EFFECT, declared,           none,               lanes)
+TIR_CORE(HOST_RECEIVE,       "tensorir.receive",                 0,  N,   0,  ANY,           EFFECT, declared,           none,               none)
+
+/*          enum                  name in MLIR                          in  out  {}  elements  type rule */
+/* Calls and control. */
+TIR_SURFACE(CALL,                 "func.call",                          N,  N,   0,  ANY,      declared)
+TIR_SURFACE(COMPOSITE,            "stablehlo.composite",                N,  N,   N,  ANY,      composite)
+TIR_SURFACE(IF,                   "stablehlo.if",                       1,  N,   2,  ANY,      if)
+TIR_SURFACE(MAP,                  "stablehlo.map",                      N,  1,   1,  ANY,      map)
+TIR_SURFACE(BARRIER,              "stablehlo.optimization_barrier",     N,  N,   0,  ANY,      barrier)
+TIR_SURFACE(TUPLE,                "stablehlo.tuple",                    N,  1,   0,  ANY,      tuple)
+TIR_SURFACE(TUPLE_ELEMENT,        "stablehlo.get_tuple_element",        1,  1,   0,  ANY,      tuple_element)
+TIR_SURFACE(AFTER_ALL,            "stablehlo.after_all",                N,  1,   0,  ANY,      after_all)
+TIR_SURFACE(CREATE_TOKEN,         "stablehlo.create_token",             0,  1,   0,  ANY,      after_all)
+TIR_SURFACE(ASYNC_START,          "stablehlo.async_start",              N,  1,   1,  ANY,      async_start)
+TIR_SURFACE(ASYNC_DONE,           "stablehlo.async_done",               1,  1,   0,  ANY,      async_done)
+/* Shapes that are values. */
+TIR_SURFACE(DIMENSION_SIZE,       "stablehlo.get_dimension_size",       1,  1,   0,  ANY,      dimension_size)
+TIR_SURFACE(SET_DIMENSION_SIZE,   "stablehlo.set_dimension_size",       2,  1,   0,  ANY,      set_dimension_size)
+TIR_SURFACE(DYNAMIC_BROADCAST,    "stablehlo.dynamic_broadcast_in_dim", 2,  1,   0,  ANY,      dynamic_broadcast)
+TIR_SURFACE(DYNAMIC_CONV,         "stablehlo.dynamic_conv",             3,  1,   0,  ANY,      convolution)
+TIR_SURFACE(DYNAMIC_GATHER,       "stablehlo.dynamic_gather",           3,  1,   0,  ANY,      gather)
+TIR_SURFACE(DYNAMIC_IOTA,         "stablehlo.dynamic_iota",             1,  1,   0,  ANY,      dynamic_iota)
+TIR_SURFACE(DYNAMIC_PAD,          "stablehlo.dynamic_pad",              5,  1,   0,  ANY,      dynamic_pad)
+TIR_SURFACE(DYNAMIC_RESHAPE,      "stablehlo.dynamic_reshape",          2,  1,   0,  ANY,      dynamic_reshape)
+TIR_SURFACE(REAL_DYNAMIC_SLICE,   "stablehlo.real_dynamic_slice",       4,  1,   0,  ANY,      real_dynamic_slice)
+/* Formulas over the core. */
+TIR_SURFACE(BROADCAST_LEADING,    "stablehlo.broadcast",                1,  1,   0,  ANY,      broadcast_leading)
+TIR_SURFACE(PLAIN_DOT,            "stablehlo.dot",                      2,  1,   0,  ANY,      plain_dot)
+TIR_SURFACE(EINSUM,               "stablehlo.einsum",                   2,  1,   0,  ANY,      einsum)
+TIR_SURFACE(UNARY_EINSUM,         "stablehlo.unary_einsum",             1,  1,   0,  ANY,      einsum)
+TIR_SURFACE(INDEX_SELECT,         "stablehlo.torch_index_select",       2,  1,   0,  ANY,      index_select)
+TIR_SURFACE(BATCH_NORM_GRAD,      "stablehlo.batch_norm_grad",          5,  3,   0,  FLOAT,    batch_norm)
+TIR_SURFACE(BATCH_NORM_INFERENCE, "stablehlo.batch_norm_inference",     5,  1,   0,  FLOAT,    batch_norm)
+TIR_SURFACE(BATCH_NORM_TRAINING,  "stablehlo.batch_norm_training",      3,  3,   0,  FLOAT,    batch_norm)
+TIR_SURFACE(CHOLESKY,             "stablehlo.cholesky",                 1,  1,   0,  INEXACT,  cholesky)
+TIR_SURFACE(TRIANGULAR_SOLVE,     "stablehlo.triangular_solve",         2,  1,   0,  INEXACT,  triangular_solve)
+TIR_SURFACE(RNG,                  "stablehlo.rng",                      3,  1,   0,  ANY,      rng)
+TIR_SURFACE(RNG_BITS,             "stablehlo.rng_bit_generator",        1,  2,   0,  ANY,      rng_bits)
+TIR_SURFACE(QUANTIZE,             "stablehlo.uniform_quantize",         1,  1,   0,  ANY,      quantize)
+TIR_SURFACE(DEQUANTIZE,           "stablehlo.uniform_dequantize",       1,  1,   0,  ANY,      dequantize)
+/* Between processes, and with the host. */
+TIR_SURFACE(ALL_GATHER,           "stablehlo.all_gather",               N,  N,   0,  ANY,      all_gather)
+TIR_SURFACE(ALL_REDUCE,           "stablehlo.all_reduce",               N,  N,   1,  ANY,      all_reduce)
+TIR_SURFACE(ALL_TO_ALL,           "stablehlo.all_to_all",               N,  N,   0,  ANY,      all_to_all)
+TIR_SURFACE(COLLECTIVE_BROADCAST, "stablehlo.collective_broadcast",     N,  N,   0,  ANY,      collective_broadcast)
+TIR_SURFACE(COLLECTIVE_PERMUTE,   "stablehlo.collective_permute",       1,  1,   0,  ANY,      collective_permute)
+TIR_SURFACE(COLLECTIVE_REDUCE,    "stablehlo.collective_reduce",        N,  N,   1,  ANY,      collective_reduce)
+TIR_SURFACE(CROSS_REPLICA_SUM,    "stablehlo.cross-replica-sum",        1,  1,   0,  ANY,      same)
+TIR_SURFACE(REDUCE_SCATTER,       "stablehlo.reduce_scatter",           1,  1,   1,  ANY,      reduce_scatter)
+TIR_SURFACE(INFEED,               "stablehlo.infeed",                   1,  N,   0,  ANY,      receive)
+TIR_SURFACE(OUTFEED,              "stablehlo.outfeed",                  N,  1,   0,  ANY,      send)
+TIR_SURFACE(RECV,                 "stablehlo.recv",                     1,  N,   0,  ANY,      receive)
+TIR_SURFACE(SEND,                 "stablehlo.send",                     N,  1,   0,  ANY,      send)
+/* The rest of CHLO. Each chlo.broadcast_* op keeps its own name in `op->name`. */
+TIR_SURFACE(CHLO_BROADCAST,       "chlo.broadcast_*",                   N,  1,   0,  ANY,      chlo_broadcast)
+TIR_SURFACE(CONJ,                 "chlo.conj",                          1,  1,   0,  INEXACT,  same)
+TIR_SURFACE(CONSTANT_LIKE,        "chlo.constant_like",                 1,  1,   0,  ANY,      constant_like)
+TIR_SURFACE(IS_INF,               "chlo.is_inf",                        1,  1,   0,  FLOAT,    predicate)
+TIR_SURFACE(IS_NEG_INF,           "chlo.is_neg_inf",                    1,  1,   0,  FLOAT,    predicate)
+TIR_SURFACE(IS_POS_INF,           "chlo.is_pos_inf",                    1,  1,   0,  FLOAT,    predicate)
+TIR_SURFACE(ASIN_ACOS_KERNEL,     "chlo._asin_acos_kernel",             1,  1,   0,  COMPLEX,  same)
+TIR_SURFACE(MULHI,                "chlo.mulhi",                         2,  1,   0,  INTEGER,  same)
+TIR_SURFACE(RAGGED_DOT,           "chlo.ragged_dot",                    3,  1,   0,  ANY,      ragged_dot)
+TIR_SURFACE(SCAN,                 "chlo.scan",                          N,  N,   1,  ANY,      scan)
+TIR_SURFACE(TOP_K,                "chlo.top_k",                         1,  2,   0,  ANY,      top_k)
+/* Enzyme's transforms, which outlast expansion. */
+TIR_SURFACE(ENZYME_BATCH,         "enzyme.batch",                       N,  N,   0,  ANY,      declared)
+TIR_SURFACE(ENZYME_AUTODIFF,      "enzyme.autodiff",                    N,  N,   0,  ANY,      declared)
+TIR_SURFACE(ENZYME_FWDDIFF,       "enzyme.fwddiff",                     N,  N,   0,  ANY,      declared)
+/* The planner's own, made from core ops as its first step. See plan/lower.h. */
+TIR_SURFACE(JOIN,                 "tensorir.join",                      N,  1,   0,  ANY,      declared)
+TIR_SURFACE(TAKE,                 "tensorir.take",                      2,  1,   0,  ANY,      declared)
+TIR_SURFACE(PUT,                  "tensorir.put",                       3,  1,   0,  ANY,      declared)
+TIR_SURFACE(KEY_SORT,             "tensorir.key_sort",                  N,  N,   0,  ANY,      declared)
+/* Any other op of a dialect that the parser knows (arith, check, enzyme, enzymexla, sdy...), named by `op->name`. */
+/* Its expansion checks it. */
+TIR_SURFACE(FOREIGN,              "foreign",                            N,  N,   N,  ANY,      declared)
+
+#undef TIR_CORE
+#undef TIR_SURFACE
+
+/* Rejects the op, citing "(C3)" for constraint 3 and nothing for 0. The format knows %s, %d for an int, %l for an
+ * int64_t, %T for a type, %E for a tir_dtype, and %D and %S for pointers to a tir_dims: a list, and a shape.
+ * %p is the s of a plural, unless the last number was 1. */
+TIR_INTERNAL bool tir_violates(tir_builder *b, const tir_op *op, int constraint, const char *format, ...);
+
+/* Checks a condition in a rule, whose parameters are `b` and `op`; the message's arguments are read only if it fails.
+ */
+#define TIR_REQUIRE(condition, ...)                                                                                    \
+    do {                                                                                                               \
+        if (!(condition)) {                                                                                            \
+            tir_violates(b, op, __VA_ARGS__);                                                                          \
+            return false;                                                                                              \
+        }                                                                                                              \
+    } while (0)
+
+TIR_INLINE const tir_type *tir_operand_type(const tir_op *op, int i) { return op->in.v[i]->type; }
+
+/* ---- Comparing types ---- */
+
+static inline bool tir_sizes_fit(int64_t a, int64_t b) { return a == b || a == TIR_DYNAMIC || b == TIR_DYNAMIC; }
+TIR_INTERNAL bool tir_dims_fit(const tir_dims *a, const tir_dims *b);
+TIR_INTERNAL bool tir_shapes_fit(const tir_type *a, const tir_type *b);
+/* Scales and zero points may differ: this is the specification's baseline_element_type. */
+TIR_INTERNAL bool tir_elements_fit(const tir_type *a, const tir_type *b);
+TIR_INTERNAL bool tir_types_fit(const tir_type *a, const tir_type *b);
+/* Fills in each `?` of `shape` that `other` knows. False if the two do not fit. */
+TIR_INTERNAL bool tir_refine_shape(tir_dims *shape, const tir_dims *other);
+/* Whether it is a tensor of one of `kinds`. A quantized tensor counts as floats. */
+TIR_INTERNAL bool tir_holds_kind(const tir_type *type, int kinds);
+TIR_INTERNAL bool tir_is_scalar_of(const tir_type *type, tir_dtype dtype);
+static inline int tir_quantized_axis(const tir_type *type) {
+    return type->quantization ? type->quantization->axis : -1;
+}
+
+/* ---- Attributes. Each must be present, unless it says otherwise. ---- */
+
+/* An attribute of `kind`; or NULL, after a rejection. */
+TIR_INTERNAL const tir_attr *tir_need_attr(tir_builder *b, const tir_op *op, const char *name, tir_attr_kind kind);
+/* The attribute is absent, or else of `kind`. */
+TIR_INTERNAL bool tir_allow_attr(tir_builder *b, const tir_op *op, const char *name, tir_attr_kind kind);
+TIR_INTERNAL bool tir_need_int(tir_builder *b, const tir_op *op, int constraint, const char *name, int64_t least,
+                               int64_t *value);
+TIR_INTERNAL bool tir_need_axis(tir_builder *b, const tir_op *op, int constraint, const char *name, int rank,
+                                int *axis);
+/* A list of `count` integers, or of any number that a tir_dims holds if `count` is -1. */
+TIR_INTERNAL bool tir_need_list(tir_builder *b, const tir_op *op, int constraint, const char *name, int count,
+                                tir_dims *list);
+/* An enum among `words`, as in tir_word_index. */
+TIR_INTERNAL bool tir_need_word(tir_builder *b, const tir_op *op, const char *name, const char *words);
+/* A list that is already read holds distinct axes of a tensor of `rank`. */
+TIR_INTERNAL bool tir_need_axes(tir_builder *b, const tir_op *op, int range_constraint, int unique_constraint,
+                                const char *name, const tir_dims *axes, int rank);
+/* Each item, a distance along its axis of `shape`, is small enough that offsets made from it cannot overflow. */
+TIR_INTERNAL bool tir_need_moderate(tir_builder *b, const tir_op *op, const char *name, const tir_dims *distances,
+                                    const tir_dims *shape);
+
+/* ---- Operands and regions ---- */
+
+TIR_INTERNAL bool tir_need_operands(tir_builder *b, const tir_op *op, int constraint, int least);
+TIR_INTERNAL bool tir_need_kind(tir_builder *b, const tir_op *op, int operand, int kinds);
+TIR_INTERNAL bool tir_need_same_element(tir_builder *b, const tir_op *op, int constraint, int operand, int model);
+/* Operands [first, end) have one shape, which this gives. */
+TIR_INTERNAL bool tir_need_same_shapes(tir_builder *b, const tir_op *op, int constraint, int first, int end,
+                                       tir_dims *shape);
+/* An operand is a scalar with the elements of operand `model`. */
+TIR_INTERNAL bool tir_need_scalar(tir_builder *b, const tir_op *op, int constraint, int operand, int model);
+/* `found` fit `wanted` one by one. The two names begin the message's halves: "the body returns", "the loop carries". */
+TIR_INTERNAL bool tir_need_values(tir_builder *b, const tir_op *op, int constraint, const char *found_name,
+                                  tir_values found, const char *wanted_name, tir_values wanted);
+/* The region takes and returns so many scalars. */
+TIR_INTERNAL bool tir_need_arity(tir_builder *b, const tir_op *op, int constraint, const tir_block *region,
+                                 int arguments, int results);
+/* The region's arguments are elements of the operands, `each` of every one. */
+TIR_INTERNAL bool tir_need_element_arguments(tir_builder *b, const tir_op *op, int constraint, const tir_block *region,
+                                             int each);
+TIR_INTERNAL bool tir_need_predicate_result(tir_builder *b, const tir_op *op, int constraint, const tir_block *region);
+/* The region combines two sets of `count` scalars into one, to which the first `count` operands can be promoted. */
+TIR_INTERNAL bool tir_need_reducer(tir_builder *b, const tir_op *op, int constraint, const tir_block *region,
+                                   int count);
+TIR_INTERNAL bool tir_is_promotable(const tir_type *from, const tir_type *to);
+
+/* ---- Results ---- */
+
+/* The op declares `count` results, or none yet. */
+TIR_INTERNAL bool tir_need_results(tir_builder *b, const tir_op *op, int count);
+/* Result `i`, which this rule cannot infer; or NULL, after a rejection. */
+TIR_INTERNAL const tir_type *tir_declared_result(tir_builder *b, const tir_op *op, int i);
+/* Result `i` has `type`; or the elements of `element` and `shape`; or `dtype` and `shape`. Call these in order of i. */
+TIR_INTERNAL bool tir_yield_type(tir_builder *b, tir_op *op, int constraint, int i, const tir_type *type);
+TIR_INTERNAL bool tir_yield_tensor(tir_builder *b, tir_op *op, int constraint, int i, const tir_type *element,
+                                   const tir_dims *shape);
+TIR_INTERNAL bool tir_yield_plain(tir_builder *b, tir_op *op, int constraint, int i, tir_dtype dtype,
+                                  const tir_dims *shape);
+/* The only result has `shape`, and whatever elements it declares: by default, those of the first operand. */
+TIR_INTERNAL bool tir_yield_shape(tir_builder *b, tir_op *op, int constraint, const tir_dims *shape);
+/* The results have the types of `values`. */
+TIR_INTERNAL bool tir_yield_all(tir_builder *b, tir_op *op, int constraint, tir_values values);
+
+/* ---- Parts of rules that others use ---- */
+
+/* The size of an axis once spread `dilation` apart, which sticks at INT64_MAX. */
+static inline int64_t tir_dilated_size(int64_t size, int64_t dilation) {
+    return size ? tir_size_add(tir_size_mul(size - 1, dilation), 1) : 0;
+}
+/* broadcast_dimensions send the operand's axes to the declared result, which is known to have `shape`. */
+TIR_INTERNAL bool tir_need_broadcastable(tir_builder *b, tir_op *op, const tir_dims *shape);
+/* The result is the first operand with low, high and interior `padding`. */
+TIR_INTERNAL bool tir_yield_padded(tir_builder *b, tir_op *op, const tir_dims *padding);
+/* An operand is a vector of `rank` sizes. They are TIR_DYNAMIC unless it is a constant. */
+TIR_INTERNAL bool tir_need_sizes_operand(tir_builder *b, const tir_op *op, int constraint, int operand, int rank,
+                                         tir_dims *sizes);
+TIR_INTERNAL bool tir_need_dot_dims(tir_builder *b, const tir_op *op, tir_dot_dims *dims);
+TIR_INTERNAL bool tir_need_precision(tir_builder *b, const tir_op *op, int constraint);
+TIR_INTERNAL tir_dims tir_dot_result_shape(const tir_type *x, const tir_type *y, const tir_dot_dims *dims);
+/* Checks all of a convolution that bears on its result's shape, and gives that. */
+TIR_INTERNAL bool tir_conv_result_shape(tir_builder *b, const tir_op *op, tir_dims *shape);
+/* An operand is a vector of `length` integers: a shape, or a number for each axis. */
+TIR_INTERNAL bool tir_need_index_vector(tir_builder *b, const tir_op *op, int constraint, int operand, int64_t length);
+
+#endif
+/* ---- src/simplify/rewriter.h ---- */
+/* Rebuilding a function through a builder that simplifies each op as it is emitted. */
+#ifndef TIR_SIMPLIFY_REWRITER_H
+#define TIR_SIMPLIFY_REWRITER_H
+
+/* ---- src/simplify/simplify.h ---- */
+/* Rewrites a core function into a smaller one with the same results. */
+#ifndef TIR_SIMPLIFY_SIMPLIFY_H
+#define TIR_SIMPLIFY_SIMPLIFY_H
+
+
+enum {
+    TIR_SIMPLIFY_KEEP_DATA = 1, /* fold no arithmetic, so that a test's constants reach the kernels */
+    TIR_SIMPLIFY_TO_RUN = 2,    /* no transform follows: drop what only they read */
+    TIR_SIMPLIFY_SWEEP_ONLY = 4 /* only drop dead code, in place, so that the reference is a true second opinion */
+};
+
+/* Folds constants, shares common subexpressions and drops dead code. Unchanged carries become captures, invariants
+ * leave their loops, short loops are unrolled and idioms are found. The signature and its names stay. NULL on
+ * failure, or if `function` is NULL. */
+TIR_INTERNAL tir_function *tir_simplify(tir_arena *arena, const tir_function *function, unsigned flags);
+
+#endif
+
+/* The least and the greatest that an integer can be. */
+typedef struct tir_range {
+    int64_t low, high;
+} tir_range;
+
+/* An open block. One that is not entered through tir_open_scope, such as a reducer, is sealed. */
+typedef struct tir_scope {
+    tir_block *block;
+    int visible;       /* the shallowest depth whose ops it may share */
+    int home;          /* the shallowest depth that its invariants may move to */
+    tir_value counter; /* of a counted loop's body, or NULL */
+    tir_range range;   /* of the counter */
+} tir_scope;
+
+typedef struct tir_shared_op {
+    uint64_t hash;
+    const tir_op *op;
+    const tir_block *block;
+} tir_shared_op;
+
+typedef struct tir_rewriter tir_rewriter;
+
+/* Emits something else for `op`, whose operands have become `in`, and sets `*out`; or returns false. */
+typedef bool tir_visitor(tir_rewriter *r, const tir_op *op, tir_values in, tir_values *out);
+
+struct tir_rewriter {
+    tir_builder b; /* first, so that its hook can find the rest */
+    unsigned flags;
+    tir_visitor *visit;
+    void *user;
+    int *uses;       /* of each old value by live ops; 0 if it is dead */
+    tir_map map;     /* old values to new */
+    tir_map forward; /* new values to better ones, which an idiom has made since */
+    tir_scope scopes[TIR_MAX_DEPTH + 1];
+    tir_shared_op *shared; /* a hash table */
+    int shared_count, shared_size;
+    bool changed_loop; /* so another round may find more */
+};
+
+/* One round. `visit` may be NULL. */
+TIR_INTERNAL tir_function *tir_rewrite(tir_arena *arena, const tir_function *function, unsigned flags,
+                                       tir_visitor *visit, void *user, bool *changed_loop);
+
+/* Emits the live ops of an old block into the current one, and gives its results. */
+TIR_INTERNAL tir_values tir_rewrite_block(tir_rewriter *r, const tir_block *block, tir_values arguments);
+
+/* tir_open for a region that shares ops with its surroundings. A loop's also lets its invariants out. */
+TIR_INTERNAL void tir_open_scope(tir_rewriter *r, bool loop);
+
+/* Whether the current block is, or is inside, a sealed one. */
+TIR_INTERNAL bool tir_is_sealed(tir_rewriter *r);
+
+/* The builder's hook: folds and rewrites an op, or else shares, hoists or appends it. */
+TIR_INTERNAL tir_values tir_simplify_op(tir_builder *b, tir_op *op);
+
+/* Each gives the values that stand for an op's results, or none. */
+TIR_INTERNAL tir_values tir_fold_op(tir_rewriter *r, const tir_op *op);
+TIR_INTERNAL tir_value tir_apply_algebra(tir_rewriter *r, const tir_op *op);
+TIR_INTERNAL tir_value tir_merge_moves(tir_rewriter *r, const tir_op *op);
+TIR_INTERNAL tir_value tir_find_threefry(tir_rewriter *r, const tir_op *op);
+
+/* Of a new integer value. Without a better bound, it is every int64_t. */
+TIR_INTERNAL tir_range tir_range_of(const tir_rewriter *r, tir_value x);
+
+/* Whether an op is only a change of strides. */
+static inline bool tir_is_view_op(const tir_op *op) {
+    return op->code >= TIR_OP_BROADCAST && op->code <= TIR_OP_REVERSE;
+}
+
+/* Whether every element of x is one integer, and which. */
+TIR_INTERNAL bool tir_known_int(tir_value x, int64_t *value);
+
+/* How often live ops and results use each value, to be freed by the caller. A carry that only feeds itself is dead.
+ * With `whole_loops`, a live loop or case keeps all its results. */
+TIR_INTERNAL int *tir_count_uses(tir_context *cx, const tir_function *function, bool whole_loops);
+TIR_INTERNAL bool tir_is_live(const int *uses, const tir_op *op);
+
+/* Unlinks the dead ops of a function that nobody else has seen yet. */
+TIR_INTERNAL bool tir_sweep(tir_context *cx, tir_function *function);
+
+#endif
+/* ---- src/expand/expand.h ---- */
+/* From the ops that files hold to the core, and back. Each call gives NULL on failure, or if `function` is NULL. */
+#ifndef TIR_EXPAND_EXPAND_H
+#define TIR_EXPAND_EXPAND_H
+
+
+typedef struct tir_expand_options {
+    const tir_type *const *argument_types; /* static ones for a dynamic function; NULL, or a NULL item, keeps its own */
+    int replicas, partitions;              /* 0: as the module says, or else 1 */
+} tir_expand_options;
+
+/* Inlines every call, makes every shape static and leaves only core ops and ENZYME_* ops. A tuple becomes its leaves,
+ * a token a tensor<0xi1>, and a quantized tensor its integers. Names and aliases of arguments and results are kept. */
+TIR_INTERNAL tir_function *tir_expand(tir_arena *arena, const tir_function *function,
+                                      const tir_expand_options *options);
+
+/* A core function as functions that XLA accepts once printed, the entry first and named main. Reading them back gives
+ * the same core: stop_gradient and custom derivatives survive. */
+typedef struct tir_exported {
+    const tir_function **functions;
+    int count;
+} tir_exported;
+
+TIR_INTERNAL tir_exported tir_export(tir_arena *arena, const tir_function *function);
+
+#endif
+/* ---- src/expand/expander.h ---- */
+/* What the files of this folder share. expand.c walks the source, and hands each op to its row of expansions.def. */
+#ifndef TIR_EXPAND_EXPANDER_H
+#define TIR_EXPAND_EXPANDER_H
+
+
+typedef struct tir_expander {
+    tir_builder b;
+    tir_arena scratch;
+    tir_module *module;
+    const tir_function *source; /* the function being inlined */
+    tir_map *map;               /* from its values to the new function's */
+    tir_port *ports;            /* of the new function's arguments */
+    const void **known;         /* by id, the elements of new values that tir_known has met */
+    int known_size;
+    struct tir_surveyed *surveyed;    /* the sizes of functions */
+    const struct tir_subject *ruling; /* the functions and custom calls whose derivatives are being expanded */
+    int64_t visits;                   /* of source ops */
+    int replicas, partitions;
+    bool many_platforms; /* the entry takes JAX's platform index */
+    bool random;         /* the source has a stablehlo.rng */
+    int draws;           /* how many of those have been expanded */
+    tir_value turn;      /* for them, a u64 that differs in each turn of the enclosing loops */
+} tir_expander;
+
+/* One op being expanded. Its operands are new values of static type; a quantized one is its stored integers. */
+typedef struct tir_site {
+    tir_expander *e;
+    tir_builder *b;
+    const tir_op *op;      /* in the source */
+    const char *name;      /* the op's, or a custom call's target */
+    const tir_attr *attrs; /* the op's, or those that a composite or a custom call wraps */
+    int detail;            /* from the row */
+    tir_values in, out;
+} tir_site;
+
+/* The details of the checks: exact; within 0.0001 or 0.001; within 1 or 3 ULP. An op's attributes override them. */
+enum { TIR_EXPECT_EQUAL, TIR_EXPECT_NEAR, TIR_EXPECT_ROUGHLY, TIR_EXPECT_CLOSE, TIR_EXPECT_THREE_ULP };
+
+typedef void tir_expansion(tir_site *s);
+
+#define TIR_BY_CODE(code, expansion) TIR_INTERNAL tir_expansion tir_expand_##expansion;
+#define TIR_BY_NAME(name, operands, expansion, detail) TIR_INTERNAL tir_expansion tir_expand_##expansion;
+#define TIR_BY_TARGET TIR_BY_NAME
+/* ---- src/expand/expansions.def ---- */
+/* How each op that is not core, or not yet in its core form, is expanded: by tir_expand_EXPANSION.
+ * Define TIR_BY_CODE, TIR_BY_NAME and TIR_BY_TARGET before including this file, which undefines them.
+ *
+ * An operand count of -1 is any number. The expansion finds `detail` in its site. */
+
+/*          op                    expansion */
+TIR_BY_CODE(SELECT,               select)
+TIR_BY_CODE(CLAMP,                clamp)
+TIR_BY_CODE(GATHER,               gather)
+TIR_BY_CODE(SCATTER,              promoting)
+TIR_BY_CODE(REDUCE,               promoting)
+TIR_BY_CODE(REDUCE_WINDOW,        promoting)
+TIR_BY_CODE(SELECT_AND_SCATTER,   promoting)
+TIR_BY_CODE(DOT,                  product)
+TIR_BY_CODE(CONVOLUTION,          product)
+TIR_BY_CODE(WHILE,                while)
+TIR_BY_CODE(CASE,                 case)
+TIR_BY_CODE(CUSTOM_CALL,          custom_call)
+TIR_BY_CODE(ASSERT,               assertion)
+TIR_BY_CODE(CALL,                 call)
+TIR_BY_CODE(COMPOSITE,            composite)
+TIR_BY_CODE(IF,                   case)
+TIR_BY_CODE(BARRIER,              identity)
+TIR_BY_CODE(TUPLE,                tuple)
+TIR_BY_CODE(TUPLE_ELEMENT,        tuple_element)
+TIR_BY_CODE(AFTER_ALL,            token)
+TIR_BY_CODE(CREATE_TOKEN,         token)
+TIR_BY_CODE(ASYNC_START,          async_start)
+TIR_BY_CODE(ASYNC_DONE,           async_done)
+TIR_BY_CODE(DIMENSION_SIZE,       dimension_size)
+TIR_BY_CODE(CHOLESKY,             cholesky)
+TIR_BY_CODE(TRIANGULAR_SOLVE,     triangular_solve)
+TIR_BY_CODE(CONJ,                 conj)
+TIR_BY_CODE(TOP_K,                top_k)
+TIR_BY_CODE(SET_DIMENSION_SIZE,   set_dimension_size)
+TIR_BY_CODE(DYNAMIC_BROADCAST,    dynamic_broadcast)
+TIR_BY_CODE(DYNAMIC_CONV,         dynamic_conv)
+TIR_BY_CODE(DYNAMIC_GATHER,       dynamic_gather)
+TIR_BY_CODE(DYNAMIC_IOTA,         dynamic_iota)
+TIR_BY_CODE(DYNAMIC_PAD,          dynamic_pad)
+TIR_BY_CODE(DYNAMIC_RESHAPE,      dynamic_reshape)
+TIR_BY_CODE(REAL_DYNAMIC_SLICE,   real_dynamic_slice)
+TIR_BY_CODE(MAP,                  map)
+TIR_BY_CODE(BROADCAST_LEADING,    broadcast_leading)
+TIR_BY_CODE(PLAIN_DOT,            plain_dot)
+TIR_BY_CODE(EINSUM,               einsum)
+TIR_BY_CODE(UNARY_EINSUM,         einsum)
+TIR_BY_CODE(INDEX_SELECT,         index_select)
+TIR_BY_CODE(BATCH_NORM_GRAD,      batch_norm_grad)
+TIR_BY_CODE(BATCH_NORM_INFERENCE, batch_norm_inference)
+TIR_BY_CODE(BATCH_NORM_TRAINING,  batch_norm_training)
+TIR_BY_CODE(RNG,                  rng)
+TIR_BY_CODE(RNG_BITS,             rng_bits)
+TIR_BY_CODE(QUANTIZE,             identity)
+TIR_BY_CODE(DEQUANTIZE,           identity)
+TIR_BY_CODE(ALL_GATHER,           all_gather)
+TIR_BY_CODE(ALL_REDUCE,           all_reduce)
+TIR_BY_CODE(ALL_TO_ALL,           all_to_all)
+TIR_BY_CODE(COLLECTIVE_BROADCAST, rooted)
+TIR_BY_CODE(COLLECTIVE_PERMUTE,   collective_permute)
+TIR_BY_CODE(COLLECTIVE_REDUCE,    rooted)
+TIR_BY_CODE(CROSS_REPLICA_SUM,    all_reduce)
+TIR_BY_CODE(REDUCE_SCATTER,       reduce_scatter)
+TIR_BY_CODE(INFEED,               receive)
+TIR_BY_CODE(OUTFEED,              send)
+TIR_BY_CODE(RECV,                 receive)
+TIR_BY_CODE(SEND,                 send)
+TIR_BY_CODE(CHLO_BROADCAST,       chlo_broadcast)
+TIR_BY_CODE(CONSTANT_LIKE,        constant_like)
+TIR_BY_CODE(IS_INF,               is_inf)
+TIR_BY_CODE(IS_NEG_INF,           is_inf)
+TIR_BY_CODE(IS_POS_INF,           is_inf)
+TIR_BY_CODE(ASIN_ACOS_KERNEL,     asin_acos_kernel)
+TIR_BY_CODE(MULHI,                mulhi)
+TIR_BY_CODE(RAGGED_DOT,           ragged_dot)
+TIR_BY_CODE(SCAN,                 scan)
+TIR_BY_CODE(FOREIGN,              foreign)
+
+/*          op or composite                       in  expansion            detail */
+TIR_BY_NAME("tensorir.stop_gradient",             -1, stop_gradient,       0)
+TIR_BY_NAME("enzyme.ignore_derivatives",          -1, stop_gradient,       0)
+TIR_BY_NAME("chlo.top_k",                          1, top_k,               0)
+TIR_BY_NAME("chlo.tan",                            1, as_core,             TIR_OP_TAN)
+TIR_BY_NAME("check.expect_eq",                     2, check,               TIR_EXPECT_EQUAL)
+TIR_BY_NAME("check.expect_eq_const",               1, check,               TIR_EXPECT_EQUAL)
+TIR_BY_NAME("check.expect_almost_eq",              2, check,               TIR_EXPECT_NEAR)
+TIR_BY_NAME("check.expect_almost_eq_const",        1, check,               TIR_EXPECT_NEAR)
+TIR_BY_NAME("check.expect_close",                  2, check,               TIR_EXPECT_CLOSE)
+TIR_BY_NAME("sdy.sharding_constraint",             1, identity,            0)
+TIR_BY_NAME("sdy.reshard",                         1, identity,            0)
+TIR_BY_NAME("sdy.propagation_barrier",             1, identity,            0)
+TIR_BY_NAME("sdy.sharding_group",                  1, nothing,             0)
+TIR_BY_NAME("sdy.manual_computation",             -1, on_one_device,       0)
+TIR_BY_NAME("sdy.named_computation",              -1, on_one_device,       0)
+TIR_BY_NAME("interpreter.run_parallel",           -1, run_parallel,        0)
+TIR_BY_NAME("tensor.cast",                         1, identity,            0)
+TIR_BY_NAME("tensor.dim",                          2, tensor_dim,          0)
+TIR_BY_NAME("tensor.extract",                     -1, tensor_extract,      0)
+TIR_BY_NAME("tensor.from_elements",               -1, from_elements,       0)
+TIR_BY_NAME("shape.shape_of",                      1, shape_of,            0)
+TIR_BY_NAME("shape.const_shape",                   0, const_shape,         0)
+TIR_BY_NAME("shape.broadcast",                     2, broadcast_shapes,    0)
+TIR_BY_NAME("arith.negf",                          1, as_core,             TIR_OP_NEGATE)
+TIR_BY_NAME("arith.select",                        3, select,              TIR_OP_SELECT)
+TIR_BY_NAME("arith.bitcast",                       1, as_core,             TIR_OP_BITCAST)
+TIR_BY_NAME("arith.addf",                          2, as_core,             TIR_OP_ADD)
+TIR_BY_NAME("arith.subf",                          2, as_core,             TIR_OP_SUBTRACT)
+TIR_BY_NAME("arith.mulf",                          2, as_core,             TIR_OP_MULTIPLY)
+TIR_BY_NAME("arith.divf",                          2, as_core,             TIR_OP_DIVIDE)
+TIR_BY_NAME("arith.remf",                          2, as_core,             TIR_OP_REMAINDER)
+TIR_BY_NAME("arith.maximumf",                      2, as_core,             TIR_OP_MAXIMUM)
+TIR_BY_NAME("arith.minimumf",                      2, as_core,             TIR_OP_MINIMUM)
+TIR_BY_NAME("arith.maxf",                          2, as_core,             TIR_OP_MAXIMUM)
+TIR_BY_NAME("arith.minf",                          2, as_core,             TIR_OP_MINIMUM)
+TIR_BY_NAME("arith.andi",                          2, as_core,             TIR_OP_AND)
+TIR_BY_NAME("arith.ori",                           2, as_core,             TIR_OP_OR)
+TIR_BY_NAME("arith.xori",                          2, as_core,             TIR_OP_XOR)
+TIR_BY_NAME("arith.shli",                          2, as_core,             TIR_OP_SHIFT_LEFT)
+TIR_BY_NAME("arith.shrsi",                         2, as_core,             TIR_OP_SHIFT_ARITHMETIC)
+TIR_BY_NAME("arith.shrui",                         2, as_core,             TIR_OP_SHIFT_LOGICAL)
+TIR_BY_NAME("arith.addi",                          2, arith_signed,        TIR_OP_ADD)
+TIR_BY_NAME("arith.subi",                          2, arith_signed,        TIR_OP_SUBTRACT)
+TIR_BY_NAME("arith.muli",                          2, arith_signed,        TIR_OP_MULTIPLY)
+TIR_BY_NAME("arith.divsi",                         2, arith_signed,        TIR_OP_DIVIDE)
+TIR_BY_NAME("arith.remsi",                         2, arith_signed,        TIR_OP_REMAINDER)
+TIR_BY_NAME("arith.maxsi",                         2, arith_signed,        TIR_OP_MAXIMUM)
+TIR_BY_NAME("arith.minsi",                         2, arith_signed,        TIR_OP_MINIMUM)
+TIR_BY_NAME("arith.divui",                         2, arith_unsigned,      TIR_OP_DIVIDE)
+TIR_BY_NAME("arith.remui",                         2, arith_unsigned,      TIR_OP_REMAINDER)
+TIR_BY_NAME("arith.maxui",                         2, arith_unsigned,      TIR_OP_MAXIMUM)
+TIR_BY_NAME("arith.minui",                         2, arith_unsigned,      TIR_OP_MINIMUM)
+TIR_BY_NAME("arith.maxnumf",                       2, arith_number,        TIR_OP_MAXIMUM)
+TIR_BY_NAME("arith.minnumf",                       2, arith_number,        TIR_OP_MINIMUM)
+TIR_BY_NAME("arith.floordivsi",                    2, arith_quotient,      TIR_OP_FLOOR)
+TIR_BY_NAME("arith.ceildivsi",                     2, arith_quotient,      TIR_OP_CEIL)
+TIR_BY_NAME("arith.ceildivui",                     2, arith_ceiling,       0)
+TIR_BY_NAME("arith.extsi",                         1, arith_signed,        TIR_OP_CONVERT)
+TIR_BY_NAME("arith.trunci",                        1, arith_signed,        TIR_OP_CONVERT)
+TIR_BY_NAME("arith.sitofp",                        1, arith_signed,        TIR_OP_CONVERT)
+TIR_BY_NAME("arith.fptosi",                        1, arith_signed,        TIR_OP_CONVERT)
+TIR_BY_NAME("arith.index_cast",                    1, arith_signed,        TIR_OP_CONVERT)
+TIR_BY_NAME("arith.extui",                         1, arith_unsigned,      TIR_OP_CONVERT)
+TIR_BY_NAME("arith.uitofp",                        1, arith_unsigned,      TIR_OP_CONVERT)
+TIR_BY_NAME("arith.fptoui",                        1, arith_unsigned,      TIR_OP_CONVERT)
+TIR_BY_NAME("arith.index_castui",                  1, arith_unsigned,      TIR_OP_CONVERT)
+TIR_BY_NAME("arith.extf",                          1, as_core,             TIR_OP_CONVERT)
+TIR_BY_NAME("arith.truncf",                        1, as_core,             TIR_OP_CONVERT)
+TIR_BY_NAME("arith.cmpi",                          2, arith_cmpi,          0)
+TIR_BY_NAME("arith.cmpf",                          2, arith_cmpf,          0)
+TIR_BY_NAME("enzymexla.math.gelu",                 1, gelu,                0)
+TIR_BY_NAME("enzymexla.math.lgamma",               1, as_core,             TIR_OP_LGAMMA)
+TIR_BY_NAME("enzymexla.math.tgamma",               1, tgamma,              0)
+TIR_BY_NAME("enzymexla.math.cosc",                 1, cosc,                0)
+TIR_BY_NAME("enzymexla.math.fmuladd",              3, fmuladd,             0)
+TIR_BY_NAME("enzymexla.rotate",                    1, stencil,             'r')
+TIR_BY_NAME("enzymexla.wrap",                      1, stencil,             'w')
+TIR_BY_NAME("enzymexla.extend",                    1, stencil,             'e')
+TIR_BY_NAME("enzymexla.linalg.lu",                 1, lu,                  1)
+TIR_BY_NAME("enzymexla.linalg.qr",                 1, qr,                  0)
+TIR_BY_NAME("enzymexla.linalg.svd",                1, svd,                 0)
+TIR_BY_NAME("enzymexla.linalg.tridiagonal_solve",  4, tridiagonal_solve,   0)
+TIR_BY_NAME("enzymexla.lapack.getrf",              1, lu,                  1)
+TIR_BY_NAME("enzymexla.lapack.getri",              2, getri,               0)
+TIR_BY_NAME("enzymexla.lapack.potrf",              1, potrf,               0)
+TIR_BY_NAME("enzymexla.lapack.geqrf",              1, geqrf,               0)
+TIR_BY_NAME("enzymexla.lapack.geqrt",              1, geqrt,               0)
+TIR_BY_NAME("enzymexla.lapack.orgqr",              2, orgqr,               0)
+TIR_BY_NAME("enzymexla.lapack.ormqr",              3, ormqr,               0)
+TIR_BY_NAME("enzymexla.lapack.gemqrt",             3, gemqrt,              0)
+TIR_BY_NAME("enzymexla.lapack.gesdd",              1, svd,                 0)
+TIR_BY_NAME("enzymexla.lapack.gesvd",              1, svd,                 0)
+TIR_BY_NAME("enzymexla.lapack.gesvj",              1, svd,                 0)
+TIR_BY_NAME("enzymexla.blas.gemm",                 5, gemm,                0)
+TIR_BY_NAME("enzymexla.blas.symm",                 5, symm,                0)
+TIR_BY_NAME("enzymexla.blas.syrk",                 4, syrk,                0)
+TIR_BY_NAME("enzymexla.blas.trmm",                 3, trmm,                0)
+TIR_BY_NAME("enzymexla.blas.trsm",                 3, trsm,                0)
+TIR_BY_NAME("enzymexla.jit_call",                 -1, compiled_routine,    0)
+
+/*            custom call                                 in  expansion            detail */
+TIR_BY_TARGET("check.expect_eq",                           2, check,               TIR_EXPECT_EQUAL)
+TIR_BY_TARGET("check.expect_almost_eq",                    2, check,               TIR_EXPECT_ROUGHLY)
+TIR_BY_TARGET("check.expect_close",                        2, check,               TIR_EXPECT_THREE_ULP)
+TIR_BY_TARGET("check.eq",                                  2, check,               TIR_EXPECT_NEAR)
+TIR_BY_TARGET("shape_assertion",                          -1, assertion,           0)
+TIR_BY_TARGET("Sharding",                                  1, identity,            0)
+TIR_BY_TARGET("mhlo.topk",                                 1, top_k,               0)
+TIR_BY_TARGET("mhlo.tan",                                  1, as_core,             TIR_OP_TAN)
+TIR_BY_TARGET("enzymexla_compile_cpu",                    -1, compiled_routine,    0)
+TIR_BY_TARGET("enzymexla_compile_cpu_with_error",         -1, compiled_routine,    0)
+TIR_BY_TARGET("tensorir.check",                            2, as_core,             TIR_OP_CHECK)
+TIR_BY_TARGET("tensorir.exchange",                         2, as_core,             TIR_OP_EXCHANGE)
+TIR_BY_TARGET("tensorir.send",                            -1, as_core,             TIR_OP_HOST_SEND)
+TIR_BY_TARGET("tensorir.receive",                          0, as_core,             TIR_OP_HOST_RECEIVE)
+TIR_BY_TARGET("LayoutConstraint",                          1, identity,            0)
+TIR_BY_TARGET("annotate_device_placement",                 1, identity,            0)
+TIR_BY_TARGET("SPMDFullToShardShape",                      1, on_one_device,       0)
+TIR_BY_TARGET("SPMDShardToFullShape",                      1, on_one_device,       0)
+TIR_BY_TARGET("ApproxTopK",                                4, approx_top_k,        0)
+TIR_BY_TARGET("stablehlo.dynamic_approx_top_k",            5, approx_top_k,        0)
+TIR_BY_TARGET("stablehlo.dynamic_top_k",                   2, dynamic_top_k,       0)
+TIR_BY_TARGET("stablehlo.dynamic_reduce_window",          -1, dynamic_window,      0)
+TIR_BY_TARGET("stablehlo.dynamic_rng_bit_generator",       2, rng_bits,            0)
+TIR_BY_TARGET("LuDecomposition",                           1, lu,                  0)
+TIR_BY_TARGET("Qr",                                        1, geqrf,               0)
+TIR_BY_TARGET("ProductOfElementaryHouseholderReflectors",  2, orgqr,               0)
+TIR_BY_TARGET("Eigh",                                      1, eigh,                0)
+TIR_BY_TARGET("lapack_sormqr_ffi",                         3, ormqr,               0)
+TIR_BY_TARGET("lapack_dormqr_ffi",                         3, ormqr,               0)
+TIR_BY_TARGET("lapack_cunmqr_ffi",                         3, ormqr,               0)
+TIR_BY_TARGET("lapack_zunmqr_ffi",                         3, ormqr,               0)
+
+#undef TIR_BY_CODE
+#undef TIR_BY_NAME
+#undef TIR_BY_TARGET
+
+/* ---- expand.c ---- */
+
+/* Appends the next result. */
+TIR_INTERNAL void tir_yield(tir_site *s, tir_value x);
+/* Both fail at the op, its name before the message, and return false. */
+TIR_INTERNAL bool tir_site_invalid(const tir_site *s, const char *format, ...) TIR_PRINTF(2, 3);
+TIR_INTERNAL bool tir_site_unsupported(const tir_site *s, const char *format, ...) TIR_PRINTF(2, 3);
+
+/* The type that the source gives result `i`; the placeholder if there is none. */
+TIR_INTERNAL const tir_type *tir_declared(const tir_site *s, int i);
+/* Yields zeros for the next result, if the source declares one. */
+TIR_INTERNAL void tir_yield_zeros(tir_site *s);
+/* Gives the site a copy of its op that declares other result types. */
+TIR_INTERNAL void tir_redeclare(tir_site *s, tir_types types);
+/* Whether a new value may stand for one of a source type. */
+TIR_INTERNAL bool tir_fits(tir_value x, const tir_type *declared);
+
+/* Expands a source block into the current one, or into a new region with arguments of its own. */
+TIR_INTERNAL tir_values tir_expand_block(tir_expander *e, const tir_block *block, tir_values arguments);
+TIR_INTERNAL tir_block *tir_expand_region(tir_expander *e, const tir_block *block);
+
+/* Expands the site by the row of its opcode, or else as the core op that it is. */
+TIR_INTERNAL void tir_expand_site(tir_site *s);
+/* Expands the site by the row of that op name or custom-call target. False if there is none. */
+TIR_INTERNAL bool tir_expand_named(tir_site *s, const char *name, bool target);
+
+/* ---- core.c ---- */
+
+/* Emits the site's operands, attributes and regions as the core op `code`, whatever their shapes have become. */
+TIR_INTERNAL void tir_yield_core(tir_site *s, tir_opcode code);
+
+/* ---- tuples.c: a tuple or a future is held as a bundle, a value that is in no function ---- */
+
+TIR_INTERNAL tir_value tir_bundle(tir_expander *e, tir_values members);
+static inline bool tir_is_bundle(tir_value x) { return x->type->kind == TIR_TYPE_TUPLE; }
+TIR_INTERNAL tir_values tir_leaves(tir_expander *e, tir_values values);
+/* The tensors that stand for source values. Their shapes may be dynamic. */
+TIR_INTERNAL tir_types tir_leaf_types(tir_expander *e, tir_values sources);
+/* Groups leaves as the types of source values do. */
+TIR_INTERNAL tir_values tir_regroup(tir_expander *e, tir_values sources, tir_values leaves);
+TIR_INTERNAL tir_value tir_new_token(tir_builder *b);
+
+/* ---- calls.c ---- */
+
+/* Refuses recursion, and a call tree past TIR_MAX_OPS, in time linear in the text. */
+TIR_INTERNAL bool tir_survey_calls(tir_expander *e, const tir_function *function);
+/* Expands the function that the symbol names, which may be NULL. */
+TIR_INTERNAL tir_values tir_inline_call(tir_site *s, const tir_attr *symbol, tir_values arguments);
+TIR_INTERNAL tir_values tir_inline_function(tir_expander *e, const tir_function *function, tir_values arguments);
+/* Yields a custom call as it stands, for the host to run. */
+TIR_INTERNAL void tir_yield_host_call(tir_site *s);
+/* The first of `called_computations`, or NULL. */
+TIR_INTERNAL const tir_attr *tir_called_computation(const tir_attr *attrs);
+/* The entries of a dictionary attribute. */
+TIR_INTERNAL const tir_attr *tir_attr_entries(const tir_attr *list, const char *name);
+
+/* ---- derivatives.c ---- */
+
+/* As tir_inline_function and tir_yield_host_call, but inside a WITH_DERIVATIVE if the subject names its derivatives. */
+TIR_INTERNAL tir_values tir_inline_with_rules(tir_expander *e, const tir_function *function, tir_values arguments);
+TIR_INTERNAL void tir_yield_call_with_rules(tir_site *s);
+
+/* ---- quantize.c ---- */
+
+/* Expands an op that computes on quantized values as the same op on real ones; false for any other op. */
+TIR_INTERNAL bool tir_expand_quantized(tir_site *s);
+/* What stands for a source value of type `to`, given what stands for the same numbers in `from`. */
+TIR_INTERNAL tir_value tir_requantize(tir_builder *b, tir_value x, const tir_type *from, const tir_type *to);
+
+/* ---- random.c ---- */
+
+/* A u64 scalar that no other place in the program, nor another turn of an enclosing loop, gets. */
+TIR_INTERNAL tir_value tir_fresh_seed(tir_expander *e);
+
+/* ---- shapes.c ---- */
+
+/* The elements of a small value that depends on constants only; or else NULL. */
+TIR_INTERNAL const void *tir_known(tir_expander *e, tir_value x);
+/* The integers of a scalar or a vector that a shape depends on. Fails unless they are known. */
+TIR_INTERNAL tir_dims tir_known_dims(tir_site *s, tir_value x);
+TIR_INTERNAL tir_dims tir_known_shape(tir_site *s, tir_value x); /* and none is negative */
+
+/* The same for the first result's shape, which may be data if the declared type is static. */
+TIR_INTERNAL tir_dims tir_result_shape_from(tir_site *s, tir_value shape);
+/* `in` is the predicate, and then the integers that the message shows. */
+TIR_INTERNAL void tir_emit_assertion(tir_builder *b, tir_values in, const char *message);
+/* A custom call with symbolic shapes ends with those of its results. This moves them to its declared types. */
+TIR_INTERNAL void tir_take_shape_operands(tir_site *s);
+
+/* ---- linalg.c ---- */
+
+/* Handles a call of lapack_?NAME_ffi, or returns false. */
+TIR_INTERNAL bool tir_expand_lapack(tir_site *s);
+TIR_INTERNAL char tir_lapack_letter(tir_dtype dtype); /* s, d, c or z */
+/* The call that JAX makes for a core op. */
+TIR_INTERNAL const char *tir_lapack_target(tir_arena *arena, const tir_op *op);
+
+/* One routine with LAPACK's letters, 0 for those that it has no use for. Narrow floats are widened to f32. */
+TIR_INTERNAL tir_values tir_factorize(tir_builder *b, tir_routine routine, tir_values in, char uplo, char mode);
+TIR_INTERNAL tir_value tir_solve_widened(tir_builder *b, tir_value a, tir_value rhs, char side, char uplo, char trans,
+                                         char diag);
+TIR_INTERNAL tir_value tir_nan_unless_solved(tir_builder *b, tir_value x, tir_value info);
+/* Yields x in the element type that the site declares next. */
+TIR_INTERNAL void tir_yield_converted(tir_site *s, tir_value x);
+/* Where a matrix's row stands in that relation to its column; and the matrix with zeros elsewhere. */
+TIR_INTERNAL tir_value tir_triangle_mask(tir_builder *b, tir_value a, tir_direction direction);
+TIR_INTERNAL tir_value tir_keep_triangle(tir_builder *b, tir_value a, tir_direction direction);
+TIR_INTERNAL tir_value tir_with_unit_diagonal(tir_builder *b, tir_value a);
+/* op(a), where `trans` is N, T or C. */
+TIR_INTERNAL tir_value tir_apply_transpose(tir_builder *b, tir_value a, char trans);
+/* Fails unless the operands whose bits are set in `which` are matrices of floats or complex numbers. */
+TIR_INTERNAL bool tir_require_matrices(tir_site *s, unsigned which);
+/* An attribute of enzymexla as LAPACK's letter: L or R; U, L or F; N, T or C. */
+TIR_INTERNAL char tir_blas_letter(const tir_site *s, const char *name, char fallback);
+
+/* ---- arith.c ---- */
+
+/* The narrowest integer type of that sign with as many bits as `dtype`. */
+TIR_INTERNAL tir_dtype tir_integer_like(tir_dtype dtype, bool is_signed);
+
+/* ---- blas.c ---- */
+
+/* alpha op(a) op(a)^T + beta c */
+TIR_INTERNAL tir_value tir_rank_update(tir_builder *b, tir_value alpha, tir_value a, char trans, tir_value beta,
+                                       tir_value c);
+
+/* ---- formulas.c ---- */
+
+/* Applies a new region of scalars, which no op holds, to each element of tensors of one shape. */
+TIR_INTERNAL tir_value tir_apply_to_elements(tir_builder *b, const tir_block *region, tir_values xs);
+/* A dot whose operands, if their element types differ, meet in the result's. */
+TIR_INTERNAL tir_value tir_mixed_dot(tir_builder *b, tir_value x, tir_value y, const tir_dot_dims *dims,
+                                     tir_dtype result);
+/* A custom call's computation as a region that takes scalars of the element types of `models`. */
+TIR_INTERNAL tir_block *tir_computation_region(tir_site *s, tir_values models);
+
+#endif
+/* ---- src/transform/batch.h ---- */
+/* Batching rules. A batched value's image has the lanes along a new first axis; any other value's is a plain copy. */
+#ifndef TIR_TRANSFORM_BATCH_H
+#define TIR_TRANSFORM_BATCH_H
+
+/* ---- src/transform/transformer.h ---- */
+/* What batching, forward mode and reverse mode share while they build one function from another.
+ *
+ * A transform reads source blocks and gives each of their values an image in the new function. A source is a block
+ * of the old function, or a draft: a region of the new one that no op owns. Values that a draft captures are their
+ * own images. So the transforms compose on drafts: reverse mode drafts an op's JVP and then reverses the draft. */
+#ifndef TIR_TRANSFORM_TRANSFORMER_H
+#define TIR_TRANSFORM_TRANSFORMER_H
+
+/* ---- src/transform/transform.h ---- */
+/* Batching and differentiation of whole functions. Each call gives NULL on failure, or if `function` is NULL. */
+#ifndef TIR_TRANSFORM_TRANSFORM_H
+#define TIR_TRANSFORM_TRANSFORM_H
+
+
+/* Any function as a simplified core function: expands it, and resolves Enzyme's ops, callee first. */
+TIR_INTERNAL tir_function *tir_lower(tir_arena *arena, const tir_function *function, const tir_expand_options *options,
+                                     unsigned simplify_flags);
+
+/* What to differentiate, and by which conventions. */
+typedef struct tir_derivation {
+    const int *wrt; /* distinct arguments */
+    int wrt_count;
+    const bool *seeded; /* for each result, whether it has a tangent or a cotangent */
+    int64_t tape_bytes; /* for each loop; 0 is the default */
+    bool enzyme;        /* Enzyme's choices at ties and kinks, and not JAX's */
+    bool strong_zero;   /* a zero derivative stays zero against infinity and NaN */
+} tir_derivation;
+
+#ifndef TIR_NO_TRANSFORMS
+
+/* The rest take core functions, which give better results if simplified, and give core functions to simplify. */
+
+/* `axes` has each argument's batch axis, or TIR_UNBATCHED; NULL is 0 for all. The first `shared` results are known
+ * to be alike in every lane, and gain no axis. */
+TIR_INTERNAL tir_function *tir_batch_function(tir_arena *arena, const tir_function *function, int64_t size,
+                                              const int *axes, int shared);
+
+/* Forward: (arguments, tangents of wrt) -> (results, tangents of the seeded results).
+ * Reverse: (arguments, cotangents of the seeded results) -> (results, cotangents of wrt). */
+TIR_INTERNAL tir_function *tir_differentiate(tir_arena *arena, const tir_function *function, const tir_derivation *how,
+                                             bool reverse);
+
+/* The same with `width` derivatives at once, along a new first axis of each tangent and cotangent. */
+TIR_INTERNAL tir_function *tir_differentiate_wide(tir_arena *arena, const tir_function *function,
+                                                  const tir_derivation *how, bool reverse, int64_t width);
+
+/* (arguments) -> (results, gradients), where only the first result, a real scalar, is seeded. */
+TIR_INTERNAL tir_function *tir_gradient_function(tir_arena *arena, const tir_function *function,
+                                                 const tir_derivation *how);
+
+/* (arguments) -> (results, a Jacobian for each seeded result and each of wrt), all of them real. */
+TIR_INTERNAL tir_function *tir_jacobian_function(tir_arena *arena, const tir_function *function,
+                                                 const tir_derivation *how, tir_mode mode);
+
+#endif
+#endif
+
+#ifndef TIR_NO_TRANSFORMS
+
+/* What is known of a value. The first two spread along the flow of data, and the next two against it. */
+enum {
+    TIR_FLOW_BATCHED = 1, /* differs between lanes */
+    TIR_FLOW_VARIED = 2,  /* has a derivative by some argument */
+    TIR_FLOW_USEFUL = 4,  /* some seeded result has a derivative by it */
+    TIR_FLOW_NEEDED = 8,  /* the reverse of a loop or a branch reads it */
+    TIR_FLOW_REBUILT = 16 /* and computes it again instead of storing it */
+};
+
+typedef struct tir_note {
+    unsigned flags;
+    tir_value derivative;           /* its tangent, or the sum of its cotangents so far; NULL is zero */
+    struct tir_flow_edge *edges[2]; /* to its users, and to its operands */
+    struct tir_note *pending;       /* the next on the work list */
+    const void *record; /* on the first result of a loop or a case: what its forward sweep left for the backward one */
+} tir_note;
+
+typedef struct tir_transformer {
+    tir_builder builder;
+    tir_map images;
+    tir_note **notes; /* by value id */
+    int note_count;
+    tir_note spare; /* stands in after a failure */
+
+    tir_derivation how;
+    bool first_wins;  /* maximum and minimum give a tie to their first operand */
+    bool linearizing; /* the JVP being built is to be reversed */
+    bool replaying;   /* the ops being copied have run before, so their effects are left out */
+
+    int64_t lanes;
+    tir_value live; /* which lanes take the batched branch or turn being built, or NULL outside one */
+} tir_transformer;
+
+/* ---- transformer.c ---- */
+
+TIR_INTERNAL void tir_begin_transform(tir_transformer *t, tir_arena *arena, const tir_function *source);
+TIR_INTERNAL tir_function *tir_end_transform(tir_transformer *t, tir_values results);
+
+TIR_INTERNAL tir_note *tir_note_of(tir_transformer *t, tir_value x);
+TIR_INTERNAL bool tir_has_flags(const tir_transformer *t, tir_value x, unsigned flags);
+TIR_INTERNAL bool tir_any_has_flags(const tir_transformer *t, tir_values list, unsigned flags);
+
+#define TIR_FLOW_ACTIVE (TIR_FLOW_VARIED | TIR_FLOW_USEFUL)
+static inline bool tir_is_active(const tir_transformer *t, tir_value x) { return tir_has_flags(t, x, TIR_FLOW_ACTIVE); }
+static inline bool tir_is_inexact(tir_value x) { return tir_is(tir_dtype_of(x), TIR_KIND_INEXACT); }
+
+TIR_INTERNAL tir_value tir_image(const tir_transformer *t, tir_value x);
+TIR_INTERNAL tir_values tir_images(tir_transformer *t, tir_values list);
+TIR_INTERNAL void tir_set_images(tir_transformer *t, tir_values list, tir_values images);
+
+/* Copies an op, a block into the current one, and a block as a region. They honour `replaying`. */
+TIR_INTERNAL void tir_copy_primal(tir_transformer *t, const tir_op *op);
+TIR_INTERNAL tir_values tir_inline_primal(tir_transformer *t, const tir_block *block, tir_values arguments);
+TIR_INTERNAL tir_block *tir_primal_region(tir_transformer *t, const tir_block *block);
+
+/* `op` again with other operands and attributes, whose result types its rule infers. Regions are copied. */
+TIR_INTERNAL tir_values tir_reemit(tir_transformer *t, const tir_op *op, tir_values in, const tir_attr *attrs);
+
+TIR_INTERNAL tir_values tir_joined(tir_builder *b, tir_values first, tir_values second);
+TIR_INTERNAL tir_values tir_operands_and_captures(tir_builder *b, const tir_op *op);
+
+/* A derivative with NULL spelled out as zeros of the type of `like`. */
+TIR_INTERNAL tir_value tir_spelled_out(tir_builder *b, tir_value derivative, tir_value like);
+/* Zeros with `rows` before the axes of `like`. */
+TIR_INTERNAL tir_value tir_zero_rows(tir_builder *b, int64_t rows, tir_value like);
+/* The size of an axis, counted from the end if negative; 1 for an axis that a placeholder lacks. */
+TIR_INTERNAL int64_t tir_axis_size(tir_value x, int axis);
+TIR_INTERNAL tir_value tir_as_vector(tir_builder *b, tir_value x);
+/* Sums narrow floats in f32: in bf16, a sum of ones stops at 256. */
+TIR_INTERNAL tir_value tir_precise_sum(tir_builder *b, tir_value x, const tir_dims *axes);
+TIR_INTERNAL tir_value tir_index_constant(tir_builder *b, int64_t value); /* an i64 scalar */
+
+/* Copies the body of another function into the current block. */
+TIR_INTERNAL tir_values tir_splice_function(tir_builder *b, const tir_function *function, tir_values arguments);
+
+/* ---- flow.c ---- */
+
+/* Forgets the flags of a block's values, and links each to those that it depends on: in any way, or else only
+ * those by which it has a derivative. */
+TIR_INTERNAL void tir_trace_flow(tir_transformer *t, const tir_block *block, bool derivatives_only);
+TIR_INTERNAL void tir_link_flow(tir_transformer *t, tir_value from, tir_value to);
+/* Sets one flag on the values, and on all that it spreads to. */
+TIR_INTERNAL void tir_spread_flag(tir_transformer *t, tir_values from, unsigned flag);
+/* Finds the values that are active: varied by `sources`, and useful to `sinks`. */
+TIR_INTERNAL void tir_find_activity(tir_transformer *t, const tir_block *block, tir_values sources, tir_values sinks);
+
+/* ---- batch.c ---- */
+
+/* Applies a reducer, a region of scalars, at each index of tensors that have one shape. */
+TIR_INTERNAL tir_values tir_apply_reducer(tir_transformer *t, const tir_block *region, tir_values xs, tir_values ys);
+
+/* ---- indexing.c ---- */
+
+/* Takes `groups` as the slower part of axis `from`, to a new first axis; and the inverse, into axis `to`. */
+TIR_INTERNAL tir_value tir_split_groups(tir_builder *b, tir_value x, int from, int64_t groups);
+TIR_INTERNAL tir_value tir_merge_groups(tir_builder *b, tir_value x, int to);
+
+/* result[i..., j, k...] = x[i..., indices[i..., j], k...] */
+TIR_INTERNAL tir_value tir_take_rows(tir_builder *b, tir_value x, tir_value indices);
+
+/* The indices moved as a gather moves them, so that each window lies inside `x`. */
+TIR_INTERNAL tir_value tir_clamp_indices(tir_builder *b, tir_value x, tir_value indices, const tir_indexing *indexing);
+
+/* For each update of a scatter, the element of `x` that it lands on, or `outside` if it lands on none. */
+TIR_INTERNAL tir_value tir_under_updates(tir_transformer *t, const tir_op *scatter, tir_value x, double outside);
+
+/* A scatter that combines with `code`, or with TIR_OP_END replaces. `unique` promises that no updates meet. */
+TIR_INTERNAL tir_value tir_scatter_with(tir_builder *b, tir_opcode code, tir_value x, tir_value indices,
+                                        tir_value updates, const tir_indexing *indexing, bool unique);
+TIR_INTERNAL void tir_promise_unique(tir_builder *b); /* of the scatter just emitted */
+TIR_INTERNAL bool tir_has_unique_indices(const tir_op *scatter);
+
+/* The number of each element of `like`, in row-major order, as i64. */
+TIR_INTERNAL tir_value tir_element_numbers(tir_builder *b, tir_value like);
+
+#endif
+#endif
+
+#ifndef TIR_NO_TRANSFORMS
+
+/* Gives the images of the results of an op that has a batched operand. */
+typedef tir_values tir_batching_rule(tir_transformer *t, const tir_op *op);
+
+#define TIR_CORE(id, name, in, out, regions, kinds, trait, type, jvp, batch)                                           \
+    TIR_INTERNAL tir_batching_rule tir_batch_##batch;
+#define TIR_SURFACE(...)
+/* ---- src/ir/ops.def ---- */
+/* Every op, described once. Define TIR_CORE and TIR_SURFACE before including this file, which undefines them.
+ *
+ * Core ops are those that remain after expansion; surface ops become core ops. A count of N is any number. "Elements"
+ * are the kinds that the first operand may have. A MAP op is elementwise, and an EFFECT op is never dropped or moved. */
+
+/*       enum                name in MLIR                        in  out  {}  elements       trait   type rule           JVP rule            batching rule */
+/* Values from nothing. */
+TIR_CORE(CONSTANT,           "stablehlo.constant",               0,  1,   0,  ANY,           PURE,   constant,           none,               none)
+TIR_CORE(IOTA,               "stablehlo.iota",                   0,  1,   0,  NUMBER,        PURE,   iota,               none,               none)
+/* Elementwise, of one operand. */
+TIR_CORE(ABS,                "stablehlo.abs",                    1,  1,   0,  SIGNED_NUMBER, MAP,    abs,                abs,                map)
+TIR_CORE(NEGATE,             "stablehlo.negate",                 1,  1,   0,  NUMBER,        MAP,    same,               linear,             map)
+TIR_CORE(SIGN,               "stablehlo.sign",                   1,  1,   0,  SIGNED_NUMBER, MAP,    same,               sign,               map)
+TIR_CORE(NOT,                "stablehlo.not",                    1,  1,   0,  BITS,          MAP,    same,               none,               map)
+TIR_CORE(POPCNT,             "stablehlo.popcnt",                 1,  1,   0,  INTEGER,       MAP,    same,               none,               map)
+TIR_CORE(CLZ,                "stablehlo.count_leading_zeros",    1,  1,   0,  INTEGER,       MAP,    same,               none,               map)
+TIR_CORE(FLOOR,              "stablehlo.floor",                  1,  1,   0,  FLOAT,         MAP,    same,               none,               map)
+TIR_CORE(CEIL,               "stablehlo.ceil",                   1,  1,   0,  FLOAT,         MAP,    same,               none,               map)
+TIR_CORE(ROUND_AWAY,         "stablehlo.round_nearest_afz",      1,  1,   0,  FLOAT,         MAP,    same,               none,               map)
+TIR_CORE(ROUND_EVEN,         "stablehlo.round_nearest_even",     1,  1,   0,  FLOAT,         MAP,    same,               none,               map)
+TIR_CORE(IS_FINITE,          "stablehlo.is_finite",              1,  1,   0,  FLOAT,         MAP,    predicate,          none,               map)
+TIR_CORE(SQRT,               "stablehlo.sqrt",                   1,  1,   0,  INEXACT,       MAP,    same,               sqrt,               map)
+TIR_CORE(RSQRT,              "stablehlo.rsqrt",                  1,  1,   0,  INEXACT,       MAP,    same,               rsqrt,              map)
+TIR_CORE(CBRT,               "stablehlo.cbrt",                   1,  1,   0,  INEXACT,       MAP,    same,               cbrt,               map)
+TIR_CORE(EXP,                "stablehlo.exponential",            1,  1,   0,  INEXACT,       MAP,    same,               exp,                map)
+TIR_CORE(EXPM1,              "stablehlo.exponential_minus_one",  1,  1,   0,  INEXACT,       MAP,    same,               expm1,              map)
+TIR_CORE(LOG,                "stablehlo.log",                    1,  1,   0,  INEXACT,       MAP,    same,               log,                map)
+TIR_CORE(LOG1P,              "stablehlo.log_plus_one",           1,  1,   0,  INEXACT,       MAP,    same,               log1p,              map)
+TIR_CORE(LOGISTIC,           "stablehlo.logistic",               1,  1,   0,  INEXACT,       MAP,    same,               logistic,           map)
+TIR_CORE(SIN,                "stablehlo.sine",                   1,  1,   0,  INEXACT,       MAP,    same,               sin,                map)
+TIR_CORE(COS,                "stablehlo.cosine",                 1,  1,   0,  INEXACT,       MAP,    same,               cos,                map)
+TIR_CORE(TAN,                "stablehlo.tan",                    1,  1,   0,  INEXACT,       MAP,    same,               tan,                map)
+TIR_CORE(TANH,               "stablehlo.tanh",                   1,  1,   0,  INEXACT,       MAP,    same,               tanh,               map)
+TIR_CORE(ASIN,               "chlo.asin",                        1,  1,   0,  INEXACT,       MAP,    same,               asin,               map)
+TIR_CORE(ACOS,               "chlo.acos",                        1,  1,   0,  INEXACT,       MAP,    same,               acos,               map)
+TIR_CORE(ATAN,               "chlo.atan",                        1,  1,   0,  INEXACT,       MAP,    same,               atan,               map)
+TIR_CORE(SINH,               "chlo.sinh",                        1,  1,   0,  INEXACT,       MAP,    same,               sinh,               map)
+TIR_CORE(COSH,               "chlo.cosh",                        1,  1,   0,  INEXACT,       MAP,    same,               cosh,               map)
+TIR_CORE(ASINH,              "chlo.asinh",                       1,  1,   0,  INEXACT,       MAP,    same,               asinh,              map)
+TIR_CORE(ACOSH,              "chlo.acosh",                       1,  1,   0,  INEXACT,       MAP,    same,               acosh,              map)
+TIR_CORE(ATANH,              "chlo.atanh",                       1,  1,   0,  INEXACT,       MAP,    same,               atanh,              map)
+TIR_CORE(SQUARE,             "chlo.square",                      1,  1,   0,  NUMBER,        MAP,    same,               square,             map)
+TIR_CORE(ERF,                "chlo.erf",                         1,  1,   0,  FLOAT,         MAP,    same,               erf,                map)
+TIR_CORE(ERFC,               "chlo.erfc",                        1,  1,   0,  FLOAT,         MAP,    same,               erfc,               map)
+TIR_CORE(ERF_INV,            "chlo.erf_inv",                     1,  1,   0,  FLOAT,         MAP,    same,               erf_inv,            map)
+TIR_CORE(LGAMMA,             "chlo.lgamma",                      1,  1,   0,  FLOAT,         MAP,    same,               lgamma,             map)
+TIR_CORE(DIGAMMA,            "chlo.digamma",                     1,  1,   0,  FLOAT,         MAP,    same,               digamma,            map)
+TIR_CORE(BESSEL_I1E,         "chlo.bessel_i1e",                  1,  1,   0,  FLOAT,         MAP,    same,               bessel_i1e,         map)
+TIR_CORE(BESSEL_I0E,         "tensorir.bessel_i0e",              1,  1,   0,  FLOAT,         MAP,    same,               bessel_i0e,         map)
+TIR_CORE(RELU,               "enzymexla.math.relu",              1,  1,   0,  FLOAT,         MAP,    same,               relu,               map)
+TIR_CORE(SOFTPLUS,           "enzymexla.math.softplus",          1,  1,   0,  FLOAT,         MAP,    same,               softplus,           map)
+TIR_CORE(SINC,               "enzymexla.math.sinc",              1,  1,   0,  FLOAT,         MAP,    same,               sinc,               map)
+TIR_CORE(REAL,               "stablehlo.real",                   1,  1,   0,  INEXACT,       MAP,    part,               linear,             map)
+TIR_CORE(IMAG,               "stablehlo.imag",                   1,  1,   0,  INEXACT,       MAP,    part,               linear,             map)
+TIR_CORE(CONVERT,            "stablehlo.convert",                1,  1,   0,  ANY,           MAP,    convert,            convert,            map)
+TIR_CORE(REDUCE_PRECISION,   "stablehlo.reduce_precision",       1,  1,   0,  FLOAT,         MAP,    reduce_precision,   linear,             map)
+TIR_CORE(STOP_GRADIENT,      "tensorir.stop_gradient",           1,  1,   0,  ANY,           MAP,    same,               none,               map)
+/* Elementwise, of several. A scalar predicate or bound is broadcast on the way to the core. */
+TIR_CORE(ADD,                "stablehlo.add",                    2,  1,   0,  ANY,           MAP,    same,               add,                map)
+TIR_CORE(SUBTRACT,           "stablehlo.subtract",               2,  1,   0,  NUMBER,        MAP,    same,               subtract,           map)
+TIR_CORE(MULTIPLY,           "stablehlo.multiply",               2,  1,   0,  ANY,           MAP,    same,               multiply,           map)
+TIR_CORE(DIVIDE,             "stablehlo.divide",                 2,  1,   0,  NUMBER,        MAP,    same,               divide,             map)
+TIR_CORE(REMAINDER,          "stablehlo.remainder",              2,  1,   0,  NUMBER,        MAP,    same,               remainder,          map)
+TIR_CORE(MAXIMUM,            "stablehlo.maximum",                2,  1,   0,  ANY,           MAP,    same,               extremum,           map)
+TIR_CORE(MINIMUM,            "stablehlo.minimum",                2,  1,   0,  ANY,           MAP,    same,               extremum,           map)
+TIR_CORE(POWER,              "stablehlo.power",                  2,  1,   0,  NUMBER,        MAP,    same,               power,              map)
+TIR_CORE(ATAN2,              "stablehlo.atan2",                  2,  1,   0,  INEXACT,       MAP,    same,               atan2,              map)
+TIR_CORE(HYPOT,              "enzymexla.math.hypot",             2,  1,   0,  FLOAT,         MAP,    same,               hypot,              map)
+TIR_CORE(POLYGAMMA,          "chlo.polygamma",                   2,  1,   0,  FLOAT,         MAP,    same,               polygamma,          map)
+TIR_CORE(ZETA,               "chlo.zeta",                        2,  1,   0,  FLOAT,         MAP,    same,               zeta,               map)
+TIR_CORE(NEXT_AFTER,         "chlo.next_after",                  2,  1,   0,  FLOAT,         MAP,    same,               next_after,         map)
+TIR_CORE(AND,                "stablehlo.and",                    2,  1,   0,  BITS,          MAP,    same,               none,               map)
+TIR_CORE(OR,                 "stablehlo.or",                     2,  1,   0,  BITS,          MAP,    same,               none,               map)
+TIR_CORE(XOR,                "stablehlo.xor",                    2,  1,   0,  BITS,          MAP,    same,               none,               map)
+TIR_CORE(SHIFT_LEFT,         "stablehlo.shift_left",             2,  1,   0,  INTEGER,       MAP,    same,               none,               map)
+TIR_CORE(SHIFT_LOGICAL,      "stablehlo.shift_right_logical",    2,  1,   0,  INTEGER,       MAP,    same,               none,               map)
+TIR_CORE(SHIFT_ARITHMETIC,   "stablehlo.shift_right_arithmetic", 2,  1,   0,  INTEGER,       MAP,    same,               none,               map)
+TIR_CORE(COMPLEX,            "stablehlo.complex",                2,  1,   0,  FLOAT,         MAP,    complex,            linear,             map)
+TIR_CORE(COMPARE,            "stablehlo.compare",                2,  1,   0,  ANY,           MAP,    compare,            none,               map)
+TIR_CORE(SELECT,             "stablehlo.select",                 3,  1,   0,  ANY,           MAP,    select,             select,             map)
+TIR_CORE(CLAMP,              "stablehlo.clamp",                  3,  1,   0,  ANY,           MAP,    clamp,              clamp,              map)
+TIR_CORE(THREEFRY,           "tensorir.threefry_rounds",         2,  2,   0,  UNSIGNED,      MAP,    threefry,           none,               map)
+/* Moving elements. */
+TIR_CORE(BITCAST,            "stablehlo.bitcast_convert",        1,  1,   0,  ANY,           PURE,   bitcast,            none,               bitcast)
+TIR_CORE(BROADCAST,          "stablehlo.broadcast_in_dim",       1,  1,   0,  ANY,           PURE,   broadcast,          linear,             broadcast)
+TIR_CORE(TRANSPOSE,          "stablehlo.transpose",              1,  1,   0,  ANY,           PURE,   transpose,          linear,             transpose)
+TIR_CORE(RESHAPE,            "stablehlo.reshape",                1,  1,   0,  ANY,           PURE,   reshape,            linear,             reshape)
+TIR_CORE(SLICE,              "stablehlo.slice",                  1,  1,   0,  ANY,           PURE,   slice,              linear,             slice)
+TIR_CORE(REVERSE,            "stablehlo.reverse",                1,  1,   0,  ANY,           PURE,   reverse,            linear,             reverse)
+TIR_CORE(PAD,                "stablehlo.pad",                    2,  1,   0,  ANY,           PURE,   pad,                linear,             pad)
+TIR_CORE(CONCATENATE,        "stablehlo.concatenate",            N,  1,   0,  ANY,           PURE,   concatenate,        linear,             concatenate)
+TIR_CORE(DYNAMIC_SLICE,      "stablehlo.dynamic_slice",          N,  1,   0,  ANY,           PURE,   dynamic_slice,      linear,             dynamic_slice)
+TIR_CORE(UPDATE_SLICE,       "stablehlo.dynamic_update_slice",   N,  1,   0,  ANY,           PURE,   update_slice,       linear,             update_slice)
+TIR_CORE(GATHER,             "stablehlo.gather",                 2,  1,   0,  ANY,           PURE,   gather,             linear,             gather)
+TIR_CORE(SCATTER,            "stablehlo.scatter",                N,  N,   1,  ANY,           PURE,   scatter,            scatter,            scatter)
+TIR_CORE(SORT,               "stablehlo.sort",                   N,  N,   1,  ANY,           PURE,   sort,               sort,               sort)
+/* Reductions and products. */
+TIR_CORE(REDUCE,             "stablehlo.reduce",                 N,  N,   1,  ANY,           PURE,   reduce,             reduce,             reduce)
+TIR_CORE(REDUCE_WINDOW,      "stablehlo.reduce_window",          N,  N,   1,  ANY,           PURE,   reduce_window,      reduce_window,      reduce_window)
+TIR_CORE(SELECT_AND_SCATTER, "stablehlo.select_and_scatter",     3,  1,   2,  ANY,           PURE,   select_and_scatter, select_and_scatter, select_and_scatter)
+TIR_CORE(DOT,                "stablehlo.dot_general",            2,  1,   0,  ANY,           PURE,   dot,                bilinear,           dot)
+TIR_CORE(CONVOLUTION,        "stablehlo.convolution",            2,  1,   0,  ANY,           PURE,   convolution,        bilinear,           convolution)
+TIR_CORE(FFT,                "stablehlo.fft",                    1,  1,   0,  INEXACT,       PURE,   fft,                linear,             leading)
+/* Linear algebra, in the order of tir_routine: the operands, results and options of JAX's LAPACK calls. */
+TIR_CORE(GETRF,              "tensorir.getrf",                   1,  3,   0,  INEXACT,       PURE,   linalg,             getrf,              leading)
+TIR_CORE(POTRF,              "tensorir.potrf",                   1,  2,   0,  INEXACT,       PURE,   linalg,             potrf,              leading)
+TIR_CORE(TRSM,               "tensorir.trsm",                    2,  1,   0,  INEXACT,       PURE,   linalg,             trsm,               trsm)
+TIR_CORE(GEQRF,              "tensorir.geqrf",                   1,  2,   0,  INEXACT,       PURE,   linalg,             geqrf,              leading)
+TIR_CORE(ORGQR,              "tensorir.orgqr",                   2,  1,   0,  INEXACT,       PURE,   linalg,             orgqr,              leading)
+TIR_CORE(GEQP3,              "tensorir.geqp3",                   2,  3,   0,  INEXACT,       PURE,   linalg,             geqp3,              leading)
+TIR_CORE(SYEVD,              "tensorir.syevd",                   1,  3,   0,  INEXACT,       PURE,   linalg,             syevd,              leading)
+TIR_CORE(GESDD,              "tensorir.gesdd",                   1,  5,   0,  INEXACT,       PURE,   linalg,             gesdd,              leading)
+TIR_CORE(GEEV,               "tensorir.geev",                    1,  N,   0,  INEXACT,       PURE,   linalg,             geev,               leading)
+TIR_CORE(GEES,               "tensorir.gees",                    1,  N,   0,  INEXACT,       PURE,   linalg,             refused,            leading)
+TIR_CORE(GEHRD,              "tensorir.gehrd",                   1,  3,   0,  INEXACT,       PURE,   linalg,             refused,            leading)
+TIR_CORE(SYTRD,              "tensorir.sytrd",                   1,  5,   0,  INEXACT,       PURE,   linalg,             refused,            leading)
+TIR_CORE(GTSV,               "tensorir.gtsv",                    4,  5,   0,  INEXACT,       PURE,   linalg,             gtsv,               leading)
+/* Control. */
+TIR_CORE(WHILE,              "stablehlo.while",                  N,  N,   2,  ANY,           PURE,   while,              while,              while)
+TIR_CORE(CASE,               "stablehlo.case",                   1,  N,   N,  ANY,           PURE,   case,               case,               case)
+TIR_CORE(WITH_DERIVATIVE,    "tensorir.with_derivative",         N,  N,   N,  ANY,           PURE,   with_derivative,    with_derivative,    with_derivative)
+/* The world outside. A custom call has effects if its attributes say so. */
+TIR_CORE(CUSTOM_CALL,        "stablehlo.custom_call",            N,  N,   0,  ANY,           PURE,   custom_call,        custom_call,        lanes)
+TIR_CORE(CHECK,              "tensorir.check",                   2,  0,   0,  ANY,           EFFECT, check,              none,               leading)
+TIR_CORE(ASSERT,             "tensorir.assert",                  N,  0,   0,  ANY,           EFFECT, declared,           none,               lanes)
+TIR_CORE(REPLICA_ID,         "stablehlo.replica_id",             0,  1,   0,  ANY,           PURE,   process_id,         none,               none)
+TIR_CORE(PARTITION_ID,       "stablehlo.partition_id",           0,  1,   0,  ANY,           PURE,   process_id,         none,               none)
+TIR_CORE(EXCHANGE,           "tensorir.exchange",                2,  1,   0,  ANY,           EFFECT, exchange,           exchange,           exchange)
+TIR_CORE(HOST_SEND,          "tensorir.send",                    N,  0,   0,  ANY,           EFFECT, declared,           none,               lanes)
+TIR_CORE(HOST_RECEIVE,       "tensorir.receive",                 0,  N,   0,  ANY,           EFFECT, declared,           none,               none)
+
+/*          enum                  name in MLIR                          in  out  {}  elements  type rule */
+/* Calls and control. */
+TIR_SURFACE(CALL,                 "func.call",                          N,  N,   0,  ANY,      declared)
+TIR_SURFACE(COMPOSITE,            "stablehlo.composite",                N,  N,   N,  ANY,      composite)
+TIR_SURFACE(IF,                   "stablehlo.if",                       1,  N,   2,  ANY,      if)
+TIR_SURFACE(MAP,                  "stablehlo.map",                      N,  1,   1,  ANY,      map)
+TIR_SURFACE(BARRIER,              "stablehlo.optimization_barrier",     N,  N,   0,  ANY,      barrier)
+TIR_SURFACE(TUPLE,                "stablehlo.tuple",                    N,  1,   0,  ANY,      tuple)
+TIR_SURFACE(TUPLE_ELEMENT,        "stablehlo.get_tuple_element",        1,  1,   0,  ANY,      tuple_element)
+TIR_SURFACE(AFTER_ALL,            "stablehlo.after_all",                N,  1,   0,  ANY,      after_all)
+TIR_SURFACE(CREATE_TOKEN,         "stablehlo.create_token",             0,  1,   0,  ANY,      after_all)
+TIR_SURFACE(ASYNC_START,          "stablehlo.async_start",              N,  1,   1,  ANY,      async_start)
+TIR_SURFACE(ASYNC_DONE,           "stablehlo.async_done",               1,  1,   0,  ANY,      async_done)
+/* Shapes that are values. */
+TIR_SURFACE(DIMENSION_SIZE,       "stablehlo.get_dimension_size",       1,  1,   0,  ANY,      dimension_size)
+TIR_SURFACE(SET_DIMENSION_SIZE,   "stablehlo.set_dimension_size",       2,  1,   0,  ANY,      set_dimension_size)
+TIR_SURFACE(DYNAMIC_BROADCAST,    "stablehlo.dynamic_broadcast_in_dim", 2,  1,   0,  ANY,      dynamic_broadcast)
+TIR_SURFACE(DYNAMIC_CONV,         "stablehlo.dynamic_conv",             3,  1,   0,  ANY,      convolution)
+TIR_SURFACE(DYNAMIC_GATHER,       "stablehlo.dynamic_gather",           3,  1,   0,  ANY,      gather)
+TIR_SURFACE(DYNAMIC_IOTA,         "stablehlo.dynamic_iota",             1,  1,   0,  ANY,      dynamic_iota)
+TIR_SURFACE(DYNAMIC_PAD,          "stablehlo.dynamic_pad",              5,  1,   0,  ANY,      dynamic_pad)
+TIR_SURFACE(DYNAMIC_RESHAPE,      "stablehlo.dynamic_reshape",          2,  1,   0,  ANY,      dynamic_reshape)
+TIR_SURFACE(REAL_DYNAMIC_SLICE,   "stablehlo.real_dynamic_slice",       4,  1,   0,  ANY,      real_dynamic_slice)
+/* Formulas over the core. */
+TIR_SURFACE(BROADCAST_LEADING,    "stablehlo.broadcast",                1,  1,   0,  ANY,      broadcast_leading)
+TIR_SURFACE(PLAIN_DOT,            "stablehlo.dot",                      2,  1,   0,  ANY,      plain_dot)
+TIR_SURFACE(EINSUM,               "stablehlo.einsum",                   2,  1,   0,  ANY,      einsum)
+TIR_SURFACE(UNARY_EINSUM,         "stablehlo.unary_einsum",             1,  1,   0,  ANY,      einsum)
+TIR_SURFACE(INDEX_SELECT,         "stablehlo.torch_index_select",       2,  1,   0,  ANY,      index_select)
+TIR_SURFACE(BATCH_NORM_GRAD,      "stablehlo.batch_norm_grad",          5,  3,   0,  FLOAT,    batch_norm)
+TIR_SURFACE(BATCH_NORM_INFERENCE, "stablehlo.batch_norm_inference",     5,  1,   0,  FLOAT,    batch_norm)
+TIR_SURFACE(BATCH_NORM_TRAINING,  "stablehlo.batch_norm_training",      3,  3,   0,  FLOAT,    batch_norm)
+TIR_SURFACE(CHOLESKY,             "stablehlo.cholesky",                 1,  1,   0,  INEXACT,  cholesky)
+TIR_SURFACE(TRIANGULAR_SOLVE,     "stablehlo.triangular_solve",         2,  1,   0,  INEXACT,  triangular_solve)
+TIR_SURFACE(RNG,                  "stablehlo.rng",                      3,  1,   0,  ANY,      rng)
+TIR_SURFACE(RNG_BITS,             "stablehlo.rng_bit_generator",        1,  2,   0,  ANY,      rng_bits)
+TIR_SURFACE(QUANTIZE,             "stablehlo.uniform_quantize",         1,  1,   0,  ANY,      quantize)
+TIR_SURFACE(DEQUANTIZE,           "stablehlo.uniform_dequantize",       1,  1,   0,  ANY,      dequantize)
+/* Between processes, and with the host. */
+TIR_SURFACE(ALL_GATHER,           "stablehlo.all_gather",               N,  N,   0,  ANY,      all_gather)
+TIR_SURFACE(ALL_REDUCE,           "stablehlo.all_reduce",               N,  N,   1,  ANY,      all_reduce)
+TIR_SURFACE(ALL_TO_ALL,           "stablehlo.all_to_all",               N,  N,   0,  ANY,      all_to_all)
+TIR_SURFACE(COLLECTIVE_BROADCAST, "stablehlo.collective_broadcast",     N,  N,   0,  ANY,      collective_broadcast)
+TIR_SURFACE(COLLECTIVE_PERMUTE,   "stablehlo.collective_permute",       1,  1,   0,  ANY,      collective_permute)
+TIR_SURFACE(COLLECTIVE_REDUCE,    "stablehlo.collective_reduce",        N,  N,   1,  ANY,      collective_reduce)
+TIR_SURFACE(CROSS_REPLICA_SUM,    "stablehlo.cross-replica-sum",        1,  1,   0,  ANY,      same)
+TIR_SURFACE(REDUCE_SCATTER,       "stablehlo.reduce_scatter",           1,  1,   1,  ANY,      reduce_scatter)
+TIR_SURFACE(INFEED,               "stablehlo.infeed",                   1,  N,   0,  ANY,      receive)
+TIR_SURFACE(OUTFEED,              "stablehlo.outfeed",                  N,  1,   0,  ANY,      send)
+TIR_SURFACE(RECV,                 "stablehlo.recv",                     1,  N,   0,  ANY,      receive)
+TIR_SURFACE(SEND,                 "stablehlo.send",                     N,  1,   0,  ANY,      send)
+/* The rest of CHLO. Each chlo.broadcast_* op keeps its own name in `op->name`. */
+TIR_SURFACE(CHLO_BROADCAST,       "chlo.broadcast_*",                   N,  1,   0,  ANY,      chlo_broadcast)
+TIR_SURFACE(CONJ,                 "chlo.conj",                          1,  1,   0,  INEXACT,  same)
+TIR_SURFACE(CONSTANT_LIKE,        "chlo.constant_like",                 1,  1,   0,  ANY,      constant_like)
+TIR_SURFACE(IS_INF,               "chlo.is_inf",                        1,  1,   0,  FLOAT,    predicate)
+TIR_SURFACE(IS_NEG_INF,           "chlo.is_neg_inf",                    1,  1,   0,  FLOAT,    predicate)
+TIR_SURFACE(IS_POS_INF,           "chlo.is_pos_inf",                    1,  1,   0,  FLOAT,    predicate)
+TIR_SURFACE(ASIN_ACOS_KERNEL,     "chlo._asin_acos_kernel",             1,  1,   0,  COMPLEX,  same)
+TIR_SURFACE(MULHI,                "chlo.mulhi",                         2,  1,   0,  INTEGER,  same)
+TIR_SURFACE(RAGGED_DOT,           "chlo.ragged_dot",                    3,  1,   0,  ANY,      ragged_dot)
+TIR_SURFACE(SCAN,                 "chlo.scan",                          N,  N,   1,  ANY,      scan)
+TIR_SURFACE(TOP_K,                "chlo.top_k",                         1,  2,   0,  ANY,      top_k)
+/* Enzyme's transforms, which outlast expansion. */
+TIR_SURFACE(ENZYME_BATCH,         "enzyme.batch",                       N,  N,   0,  ANY,      declared)
+TIR_SURFACE(ENZYME_AUTODIFF,      "enzyme.autodiff",                    N,  N,   0,  ANY,      declared)
+TIR_SURFACE(ENZYME_FWDDIFF,       "enzyme.fwddiff",                     N,  N,   0,  ANY,      declared)
+/* The planner's own, made from core ops as its first step. See plan/lower.h. */
+TIR_SURFACE(JOIN,                 "tensorir.join",                      N,  1,   0,  ANY,      declared)
+TIR_SURFACE(TAKE,                 "tensorir.take",                      2,  1,   0,  ANY,      declared)
+TIR_SURFACE(PUT,                  "tensorir.put",                       3,  1,   0,  ANY,      declared)
+TIR_SURFACE(KEY_SORT,             "tensorir.key_sort",                  N,  N,   0,  ANY,      declared)
+/* Any other op of a dialect that the parser knows (arith, check, enzyme, enzymexla, sdy...), named by `op->name`. */
+/* Its expansion checks it. */
+TIR_SURFACE(FOREIGN,              "foreign",                            N,  N,   N,  ANY,      declared)
+
+#undef TIR_CORE
+#undef TIR_SURFACE
+
+static inline bool tir_is_batched(const tir_transformer *t, tir_value x) {
+    return tir_has_flags(t, x, TIR_FLOW_BATCHED);
+}
+
+/* The image of `x` with the batch axis, which an unbatched value gains by a broadcast. */
+TIR_INTERNAL tir_value tir_in_lanes(tir_transformer *t, tir_value x);
+TIR_INTERNAL tir_values tir_all_in_lanes(tir_transformer *t, tir_values list);
+
+/* The shape of `x` with the batch axis. */
+TIR_INTERNAL tir_dims tir_lane_shape(const tir_transformer *t, tir_value x);
+
+/* For an op that lets all lanes share an operand, whose gradient is then a sum over them: the image of its other
+ * operand with zeros in idle lanes, and its result with no derivative in them. */
+TIR_INTERNAL tir_value tir_blank_idle(tir_transformer *t, tir_value x);
+TIR_INTERNAL tir_value tir_guard_idle(tir_transformer *t, tir_value image);
+
+#endif
+#endif
+/* ---- src/transform/jvp.h ---- */
+/* Forward mode. Each op has one derivative rule, its JVP, which reverse mode transposes. A NULL tangent is zero. */
+#ifndef TIR_TRANSFORM_JVP_H
+#define TIR_TRANSFORM_JVP_H
+
+
+#ifndef TIR_NO_TRANSFORMS
+
+/* What a rule reads. Some tangent is not NULL. Lists follow tir_jvp_operands. */
+typedef struct tir_jvp_args {
+    tir_transformer *t;
+    const tir_op *op; /* in the source */
+    tir_values operands, primals, tangents, results;
+    tir_value x, y, dx, dy, result; /* the first two primals and their tangents, and the first result */
+    tir_value *out;                 /* the tangents of the results, NULL at first */
+} tir_jvp_args;
+
+/* Gives the tangent of the first result, and stores those of any others in `out`. */
+typedef tir_value tir_jvp_rule(tir_builder *b, const tir_jvp_args *j);
+
+#define TIR_CORE(id, name, in, out, regions, kinds, trait, type, jvp, batch) TIR_INTERNAL tir_jvp_rule tir_jvp_##jvp;
+#define TIR_SURFACE(...)
+/* ---- src/ir/ops.def ---- */
+/* Every op, described once. Define TIR_CORE and TIR_SURFACE before including this file, which undefines them.
+ *
+ * Core ops are those that remain after expansion; surface ops become core ops. A count of N is any number. "Elements"
+ * are the kinds that the first operand may have. A MAP op is elementwise, and an EFFECT op is never dropped or moved. */
+
+/*       enum                name in MLIR                        in  out  {}  elements       trait   type rule           JVP rule            batching rule */
+/* Values from nothing. */
+TIR_CORE(CONSTANT,           "stablehlo.constant",               0,  1,   0,  ANY,           PURE,   constant,           none,               none)
+TIR_CORE(IOTA,               "stablehlo.iota",                   0,  1,   0,  NUMBER,        PURE,   iota,               none,               none)
+/* Elementwise, of one operand. */
+TIR_CORE(ABS,                "stablehlo.abs",                    1,  1,   0,  SIGNED_NUMBER, MAP,    abs,                abs,                map)
+TIR_CORE(NEGATE,             "stablehlo.negate",                 1,  1,   0,  NUMBER,        MAP,    same,               linear,             map)
+TIR_CORE(SIGN,               "stablehlo.sign",                   1,  1,   0,  SIGNED_NUMBER, MAP,    same,               sign,               map)
+TIR_CORE(NOT,                "stablehlo.not",                    1,  1,   0,  BITS,          MAP,    same,               none,               map)
+TIR_CORE(POPCNT,             "stablehlo.popcnt",                 1,  1,   0,  INTEGER,       MAP,    same,               none,               map)
+TIR_CORE(CLZ,                "stablehlo.count_leading_zeros",    1,  1,   0,  INTEGER,       MAP,    same,               none,               map)
+TIR_CORE(FLOOR,              "stablehlo.floor",                  1,  1,   0,  FLOAT,         MAP,    same,               none,               map)
+TIR_CORE(CEIL,               "stablehlo.ceil",                   1,  1,   0,  FLOAT,         MAP,    same,               none,               map)
+TIR_CORE(ROUND_AWAY,         "stablehlo.round_nearest_afz",      1,  1,   0,  FLOAT,         MAP,    same,               none,               map)
+TIR_CORE(ROUND_EVEN,         "stablehlo.round_nearest_even",     1,  1,   0,  FLOAT,         MAP,    same,               none,               map)
+TIR_CORE(IS_FINITE,          "stablehlo.is_finite",              1,  1,   0,  FLOAT,         MAP,    predicate,          none,               map)
+TIR_CORE(SQRT,               "stablehlo.sqrt",                   1,  1,   0,  INEXACT,       MAP,    same,               sqrt,               map)
+TIR_CORE(RSQRT,              "stablehlo.rsqrt",                  1,  1,   0,  INEXACT,       MAP,    same,               rsqrt,              map)
+TIR_CORE(CBRT,               "stablehlo.cbrt",                   1,  1,   0,  INEXACT,       MAP,    same,               cbrt,               map)
+TIR_CORE(EXP,                "stablehlo.exponential",            1,  1,   0,  INEXACT,       MAP,    same,               exp,                map)
+TIR_CORE(EXPM1,              "stablehlo.exponential_minus_one",  1,  1,   0,  INEXACT,       MAP,    same,               expm1,              map)
+TIR_CORE(LOG,                "stablehlo.log",                    1,  1,   0,  INEXACT,       MAP,    same,               log,                map)
+TIR_CORE(LOG1P,              "stablehlo.log_plus_one",           1,  1,   0,  INEXACT,       MAP,    same,               log1p,              map)
+TIR_CORE(LOGISTIC,           "stablehlo.logistic",               1,  1,   0,  INEXACT,       MAP,    same,               logistic,           map)
+TIR_CORE(SIN,                "stablehlo.sine",                   1,  1,   0,  INEXACT,       MAP,    same,               sin,                map)
+TIR_CORE(COS,                "stablehlo.cosine",                 1,  1,   0,  INEXACT,       MAP,    same,               cos,                map)
+TIR_CORE(TAN,                "stablehlo.tan",                    1,  1,   0,  INEXACT,       MAP,    same,               tan,                map)
+TIR_CORE(TANH,               "stablehlo.tanh",                   1,  1,   0,  INEXACT,       MAP,    same,               tanh,               map)
+TIR_CORE(ASIN,               "chlo.asin",                        1,  1,   0,  INEXACT,       MAP,    same,               asin,               map)
+TIR_CORE(ACOS,               "chlo.acos",                        1,  1,   0,  INEXACT,       MAP,    same,               acos,               map)
+TIR_CORE(ATAN,               "chlo.atan",                        1,  1,   0,  INEXACT,       MAP,    same,               atan,               map)
+TIR_CORE(SINH,               "chlo.sinh",                        1,  1,   0,  INEXACT,       MAP,    same,               sinh,               map)
+TIR_CORE(COSH,               "chlo.cosh",                        1,  1,   0,  INEXACT,       MAP,    same,               cosh,               map)
+TIR_CORE(ASINH,              "chlo.asinh",                       1,  1,   0,  INEXACT,       MAP,    same,               asinh,              map)
+TIR_CORE(ACOSH,              "chlo.acosh",                       1,  1,   0,  INEXACT,       MAP,    same,               acosh,              map)
+TIR_CORE(ATANH,              "chlo.atanh",                       1,  1,   0,  INEXACT,       MAP,    same,               atanh,              map)
+TIR_CORE(SQUARE,             "chlo.square",                      1,  1,   0,  NUMBER,        MAP,    same,               square,             map)
+TIR_CORE(ERF,                "chlo.erf",                         1,  1,   0,  FLOAT,         MAP,    same,               erf,                map)
+TIR_CORE(ERFC,               "chlo.erfc",                        1,  1,   0,  FLOAT,         MAP,    same,               erfc,               map)
+TIR_CORE(ERF_INV,            "chlo.erf_inv",                     1,  1,   0,  FLOAT,         MAP,    same,               erf_inv,            map)
+TIR_CORE(LGAMMA,             "chlo.lgamma",                      1,  1,   0,  FLOAT,         MAP,    same,               lgamma,             map)
+TIR_CORE(DIGAMMA,            "chlo.digamma",                     1,  1,   0,  FLOAT,         MAP,    same,               digamma,            map)
+TIR_CORE(BESSEL_I1E,         "chlo.bessel_i1e",                  1,  1,   0,  FLOAT,         MAP,    same,               bessel_i1e,         map)
+TIR_CORE(BESSEL_I0E,         "tensorir.bessel_i0e",              1,  1,   0,  FLOAT,         MAP,    same,               bessel_i0e,         map)
+TIR_CORE(RELU,               "enzymexla.math.relu",              1,  1,   0,  FLOAT,         MAP,    same,               relu,               map)
+TIR_CORE(SOFTPLUS,           "enzymexla.math.softplus",          1,  1,   0,  FLOAT,         MAP,    same,               softplus,           map)
+TIR_CORE(SINC,               "enzymexla.math.sinc",              1,  1,   0,  FLOAT,         MAP,    same,               sinc,               map)
+TIR_CORE(REAL,               "stablehlo.real",                   1,  1,   0,  INEXACT,       MAP,    part,               linear,             map)
+TIR_CORE(IMAG,               "stablehlo.imag",                   1,  1,   0,  INEXACT,       MAP,    part,               linear,             map)
+TIR_CORE(CONVERT,            "stablehlo.convert",                1,  1,   0,  ANY,           MAP,    convert,            convert,            map)
+TIR_CORE(REDUCE_PRECISION,   "stablehlo.reduce_precision",       1,  1,   0,  FLOAT,         MAP,    reduce_precision,   linear,             map)
+TIR_CORE(STOP_GRADIENT,      "tensorir.stop_gradient",           1,  1,   0,  ANY,           MAP,    same,               none,               map)
+/* Elementwise, of several. A scalar predicate or bound is broadcast on the way to the core. */
+TIR_CORE(ADD,                "stablehlo.add",                    2,  1,   0,  ANY,           MAP,    same,               add,                map)
+TIR_CORE(SUBTRACT,           "stablehlo.subtract",               2,  1,   0,  NUMBER,        MAP,    same,               subtract,           map)
+TIR_CORE(MULTIPLY,           "stablehlo.multiply",               2,  1,   0,  ANY,           MAP,    same,               multiply,           map)
+TIR_CORE(DIVIDE,             "stablehlo.divide",                 2,  1,   0,  NUMBER,        MAP,    same,               divide,             map)
+TIR_CORE(REMAINDER,          "stablehlo.remainder",              2,  1,   0,  NUMBER,        MAP,    same,               remainder,          map)
+TIR_CORE(MAXIMUM,            "stablehlo.maximum",                2,  1,   0,  ANY,           MAP,    same,               extremum,           map)
+TIR_CORE(MINIMUM,            "stablehlo.minimum",                2,  1,   0,  ANY,           MAP,    same,               extremum,           map)
+TIR_CORE(POWER,              "stablehlo.power",                  2,  1,   0,  NUMBER,        MAP,    same,               power,              map)
+TIR_CORE(ATAN2,              "stablehlo.atan2",                  2,  1,   0,  INEXACT,       MAP,    same,               atan2,              map)
+TIR_CORE(HYPOT,              "enzymexla.math.hypot",             2,  1,   0,  FLOAT,         MAP,    same,               hypot,              map)
+TIR_CORE(POLYGAMMA,          "chlo.polygamma",                   2,  1,   0,  FLOAT,         MAP,    same,               polygamma,          map)
+TIR_CORE(ZETA,               "chlo.zeta",                        2,  1,   0,  FLOAT,         MAP,    same,               zeta,               map)
+TIR_CORE(NEXT_AFTER,         "chlo.next_after",                  2,  1,   0,  FLOAT,         MAP,    same,               next_after,         map)
+TIR_CORE(AND,                "stablehlo.and",                    2,  1,   0,  BITS,          MAP,    same,               none,               map)
+TIR_CORE(OR,                 "stablehlo.or",                     2,  1,   0,  BITS,          MAP,    same,               none,               map)
+TIR_CORE(XOR,                "stablehlo.xor",                    2,  1,   0,  BITS,          MAP,    same,               none,               map)
+TIR_CORE(SHIFT_LEFT,         "stablehlo.shift_left",             2,  1,   0,  INTEGER,       MAP,    same,               none,               map)
+TIR_CORE(SHIFT_LOGICAL,      "stablehlo.shift_right_logical",    2,  1,   0,  INTEGER,       MAP,    same,               none,               map)
+TIR_CORE(SHIFT_ARITHMETIC,   "stablehlo.shift_right_arithmetic", 2,  1,   0,  INTEGER,       MAP,    same,               none,               map)
+TIR_CORE(COMPLEX,            "stablehlo.complex",                2,  1,   0,  FLOAT,         MAP,    complex,            linear,             map)
+TIR_CORE(COMPARE,            "stablehlo.compare",                2,  1,   0,  ANY,           MAP,    compare,            none,               map)
+TIR_CORE(SELECT,             "stablehlo.select",                 3,  1,   0,  ANY,           MAP,    select,             select,             map)
+TIR_CORE(CLAMP,              "stablehlo.clamp",                  3,  1,   0,  ANY,           MAP,    clamp,              clamp,              map)
+TIR_CORE(THREEFRY,           "tensorir.threefry_rounds",         2,  2,   0,  UNSIGNED,      MAP,    threefry,           none,               map)
+/* Moving elements. */
+TIR_CORE(BITCAST,            "stablehlo.bitcast_convert",        1,  1,   0,  ANY,           PURE,   bitcast,            none,               bitcast)
+TIR_CORE(BROADCAST,          "stablehlo.broadcast_in_dim",       1,  1,   0,  ANY,           PURE,   broadcast,          linear,             broadcast)
+TIR_CORE(TRANSPOSE,          "stablehlo.transpose",              1,  1,   0,  ANY,           PURE,   transpose,          linear,             transpose)
+TIR_CORE(RESHAPE,            "stablehlo.reshape",                1,  1,   0,  ANY,           PURE,   reshape,            linear,             reshape)
+TIR_CORE(SLICE,              "stablehlo.slice",                  1,  1,   0,  ANY,           PURE,   slice,              linear,             slice)
+TIR_CORE(REVERSE,            "stablehlo.reverse",                1,  1,   0,  ANY,           PURE,   reverse,            linear,             reverse)
+TIR_CORE(PAD,                "stablehlo.pad",                    2,  1,   0,  ANY,           PURE,   pad,                linear,             pad)
+TIR_CORE(CONCATENATE,        "stablehlo.concatenate",            N,  1,   0,  ANY,           PURE,   concatenate,        linear,             concatenate)
+TIR_CORE(DYNAMIC_SLICE,      "stablehlo.dynamic_slice",          N,  1,   0,  ANY,           PURE,   dynamic_slice,      linear,             dynamic_slice)
+TIR_CORE(UPDATE_SLICE,       "stablehlo.dynamic_update_slice",   N,  1,   0,  ANY,           PURE,   update_slice,       linear,             update_slice)
+TIR_CORE(GATHER,             "stablehlo.gather",                 2,  1,   0,  ANY,           PURE,   gather,             linear,             gather)
+TIR_CORE(SCATTER,            "stablehlo.scatter",                N,  N,   1,  ANY,           PURE,   scatter,            scatter,            scatter)
+TIR_CORE(SORT,               "stablehlo.sort",                   N,  N,   1,  ANY,           PURE,   sort,               sort,               sort)
+/* Reductions and products. */
+TIR_CORE(REDUCE,             "stablehlo.reduce",                 N,  N,   1,  ANY,           PURE,   reduce,             reduce,             reduce)
+TIR_CORE(REDUCE_WINDOW,      "stablehlo.reduce_window",          N,  N,   1,  ANY,           PURE,   reduce_window,      reduce_window,      reduce_window)
+TIR_CORE(SELECT_AND_SCATTER, "stablehlo.select_and_scatter",     3,  1,   2,  ANY,           PURE,   select_and_scatter, select_and_scatter, select_and_scatter)
+TIR_CORE(DOT,                "stablehlo.dot_general",            2,  1,   0,  ANY,           PURE,   dot,                bilinear,           dot)
+TIR_CORE(CONVOLUTION,        "stablehlo.convolution",            2,  1,   0,  ANY,           PURE,   convolution,        bilinear,           convolution)
+TIR_CORE(FFT,                "stablehlo.fft",                    1,  1,   0,  INEXACT,       PURE,   fft,                linear,             leading)
+/* Linear algebra, in the order of tir_routine: the operands, results and options of JAX's LAPACK calls. */
+TIR_CORE(GETRF,              "tensorir.getrf",                   1,  3,   0,  INEXACT,       PURE,   linalg,             getrf,              leading)
+TIR_CORE(POTRF,              "tensorir.potrf",                   1,  2,   0,  INEXACT,       PURE,   linalg,             potrf,              leading)
+TIR_CORE(TRSM,               "tensorir.trsm",                    2,  1,   0,  INEXACT,       PURE,   linalg,             trsm,               trsm)
+TIR_CORE(GEQRF,              "tensorir.geqrf",                   1,  2,   0,  INEXACT,       PURE,   linalg,             geqrf,              leading)
+TIR_CORE(ORGQR,              "tensorir.orgqr",                   2,  1,   0,  INEXACT,       PURE,   linalg,             orgqr,              leading)
+TIR_CORE(GEQP3,              "tensorir.geqp3",                   2,  3,   0,  INEXACT,       PURE,   linalg,             geqp3,              leading)
+TIR_CORE(SYEVD,              "tensorir.syevd",                   1,  3,   0,  INEXACT,       PURE,   linalg,             syevd,              leading)
+TIR_CORE(GESDD,              "tensorir.gesdd",                   1,  5,   0,  INEXACT,       PURE,   linalg,             gesdd,              leading)
+TIR_CORE(GEEV,               "tensorir.geev",                    1,  N,   0,  INEXACT,       PURE,   linalg,             geev,               leading)
+TIR_CORE(GEES,               "tensorir.gees",                    1,  N,   0,  INEXACT,       PURE,   linalg,             refused,            leading)
+TIR_CORE(GEHRD,              "tensorir.gehrd",                   1,  3,   0,  INEXACT,       PURE,   linalg,             refused,            leading)
+TIR_CORE(SYTRD,              "tensorir.sytrd",                   1,  5,   0,  INEXACT,       PURE,   linalg,             refused,            leading)
+TIR_CORE(GTSV,               "tensorir.gtsv",                    4,  5,   0,  INEXACT,       PURE,   linalg,             gtsv,               leading)
+/* Control. */
+TIR_CORE(WHILE,              "stablehlo.while",                  N,  N,   2,  ANY,           PURE,   while,              while,              while)
+TIR_CORE(CASE,               "stablehlo.case",                   1,  N,   N,  ANY,           PURE,   case,               case,               case)
+TIR_CORE(WITH_DERIVATIVE,    "tensorir.with_derivative",         N,  N,   N,  ANY,           PURE,   with_derivative,    with_derivative,    with_derivative)
+/* The world outside. A custom call has effects if its attributes say so. */
+TIR_CORE(CUSTOM_CALL,        "stablehlo.custom_call",            N,  N,   0,  ANY,           PURE,   custom_call,        custom_call,        lanes)
+TIR_CORE(CHECK,              "tensorir.check",                   2,  0,   0,  ANY,           EFFECT, check,              none,               leading)
+TIR_CORE(ASSERT,             "tensorir.assert",                  N,  0,   0,  ANY,           EFFECT, declared,           none,               lanes)
+TIR_CORE(REPLICA_ID,         "stablehlo.replica_id",             0,  1,   0,  ANY,           PURE,   process_id,         none,               none)
+TIR_CORE(PARTITION_ID,       "stablehlo.partition_id",           0,  1,   0,  ANY,           PURE,   process_id,         none,               none)
+TIR_CORE(EXCHANGE,           "tensorir.exchange",                2,  1,   0,  ANY,           EFFECT, exchange,           exchange,           exchange)
+TIR_CORE(HOST_SEND,          "tensorir.send",                    N,  0,   0,  ANY,           EFFECT, declared,           none,               lanes)
+TIR_CORE(HOST_RECEIVE,       "tensorir.receive",                 0,  N,   0,  ANY,           EFFECT, declared,           none,               none)
+
+/*          enum                  name in MLIR                          in  out  {}  elements  type rule */
+/* Calls and control. */
+TIR_SURFACE(CALL,                 "func.call",                          N,  N,   0,  ANY,      declared)
+TIR_SURFACE(COMPOSITE,            "stablehlo.composite",                N,  N,   N,  ANY,      composite)
+TIR_SURFACE(IF,                   "stablehlo.if",                       1,  N,   2,  ANY,      if)
+TIR_SURFACE(MAP,                  "stablehlo.map",                      N,  1,   1,  ANY,      map)
+TIR_SURFACE(BARRIER,              "stablehlo.optimization_barrier",     N,  N,   0,  ANY,      barrier)
+TIR_SURFACE(TUPLE,                "stablehlo.tuple",                    N,  1,   0,  ANY,      tuple)
+TIR_SURFACE(TUPLE_ELEMENT,        "stablehlo.get_tuple_element",        1,  1,   0,  ANY,      tuple_element)
+TIR_SURFACE(AFTER_ALL,            "stablehlo.after_all",                N,  1,   0,  ANY,      after_all)
+TIR_SURFACE(CREATE_TOKEN,         "stablehlo.create_token",             0,  1,   0,  ANY,      after_all)
+TIR_SURFACE(ASYNC_START,          "stablehlo.async_start",              N,  1,   1,  ANY,      async_start)
+TIR_SURFACE(ASYNC_DONE,           "stablehlo.async_done",               1,  1,   0,  ANY,      async_done)
+/* Shapes that are values. */
+TIR_SURFACE(DIMENSION_SIZE,       "stablehlo.get_dimension_size",       1,  1,   0,  ANY,      dimension_size)
+TIR_SURFACE(SET_DIMENSION_SIZE,   "stablehlo.set_dimension_size",       2,  1,   0,  ANY,      set_dimension_size)
+TIR_SURFACE(DYNAMIC_BROADCAST,    "stablehlo.dynamic_broadcast_in_dim", 2,  1,   0,  ANY,      dynamic_broadcast)
+TIR_SURFACE(DYNAMIC_CONV,         "stablehlo.dynamic_conv",             3,  1,   0,  ANY,      convolution)
+TIR_SURFACE(DYNAMIC_GATHER,       "stablehlo.dynamic_gather",           3,  1,   0,  ANY,      gather)
+TIR_SURFACE(DYNAMIC_IOTA,         "stablehlo.dynamic_iota",             1,  1,   0,  ANY,      dynamic_iota)
+TIR_SURFACE(DYNAMIC_PAD,          "stablehlo.dynamic_pad",              5,  1,   0,  ANY,      dynamic_pad)
+TIR_SURFACE(DYNAMIC_RESHAPE,      "stablehlo.dynamic_reshape",          2,  1,   0,  ANY,      dynamic_reshape)
+TIR_SURFACE(REAL_DYNAMIC_SLICE,   "stablehlo.real_dynamic_slice",       4,  1,   0,  ANY,      real_dynamic_slice)
+/* Formulas over the core. */
+TIR_SURFACE(BROADCAST_LEADING,    "stablehlo.broadcast",                1,  1,   0,  ANY,      broadcast_leading)
+TIR_SURFACE(PLAIN_DOT,            "stablehlo.dot",                      2,  1,   0,  ANY,      plain_dot)
+TIR_SURFACE(EINSUM,               "stablehlo.einsum",                   2,  1,   0,  ANY,      einsum)
+TIR_SURFACE(UNARY_EINSUM,         "stablehlo.unary_einsum",             1,  1,   0,  ANY,      einsum)
+TIR_SURFACE(INDEX_SELECT,         "stablehlo.torch_index_select",       2,  1,   0,  ANY,      index_select)
+TIR_SURFACE(BATCH_NORM_GRAD,      "stablehlo.batch_norm_grad",          5,  3,   0,  FLOAT,    batch_norm)
+TIR_SURFACE(BATCH_NORM_INFERENCE, "stablehlo.batch_norm_inference",     5,  1,   0,  FLOAT,    batch_norm)
+TIR_SURFACE(BATCH_NORM_TRAINING,  "stablehlo.batch_norm_training",      3,  3,   0,  FLOAT,    batch_norm)
+TIR_SURFACE(CHOLESKY,             "stablehlo.cholesky",                 1,  1,   0,  INEXACT,  cholesky)
+TIR_SURFACE(TRIANGULAR_SOLVE,     "stablehlo.triangular_solve",         2,  1,   0,  INEXACT,  triangular_solve)
+TIR_SURFACE(RNG,                  "stablehlo.rng",                      3,  1,   0,  ANY,      rng)
+TIR_SURFACE(RNG_BITS,             "stablehlo.rng_bit_generator",        1,  2,   0,  ANY,      rng_bits)
+TIR_SURFACE(QUANTIZE,             "stablehlo.uniform_quantize",         1,  1,   0,  ANY,      quantize)
+TIR_SURFACE(DEQUANTIZE,           "stablehlo.uniform_dequantize",       1,  1,   0,  ANY,      dequantize)
+/* Between processes, and with the host. */
+TIR_SURFACE(ALL_GATHER,           "stablehlo.all_gather",               N,  N,   0,  ANY,      all_gather)
+TIR_SURFACE(ALL_REDUCE,           "stablehlo.all_reduce",               N,  N,   1,  ANY,      all_reduce)
+TIR_SURFACE(ALL_TO_ALL,           "stablehlo.all_to_all",               N,  N,   0,  ANY,      all_to_all)
+TIR_SURFACE(COLLECTIVE_BROADCAST, "stablehlo.collective_broadcast",     N,  N,   0,  ANY,      collective_broadcast)
+TIR_SURFACE(COLLECTIVE_PERMUTE,   "stablehlo.collective_permute",       1,  1,   0,  ANY,      collective_permute)
+TIR_SURFACE(COLLECTIVE_REDUCE,    "stablehlo.collective_reduce",        N,  N,   1,  ANY,      collective_reduce)
+TIR_SURFACE(CROSS_REPLICA_SUM,    "stablehlo.cross-replica-sum",        1,  1,   0,  ANY,      same)
+TIR_SURFACE(REDUCE_SCATTER,       "stablehlo.reduce_scatter",           1,  1,   1,  ANY,      reduce_scatter)
+TIR_SURFACE(INFEED,               "stablehlo.infeed",                   1,  N,   0,  ANY,      receive)
+TIR_SURFACE(OUTFEED,              "stablehlo.outfeed",                  N,  1,   0,  ANY,      send)
+TIR_SURFACE(RECV,                 "stablehlo.recv",                     1,  N,   0,  ANY,      receive)
+TIR_SURFACE(SEND,                 "stablehlo.send",                     N,  1,   0,  ANY,      send)
+/* The rest of CHLO. Each chlo.broadcast_* op keeps its own name in `op->name`. */
+TIR_SURFACE(CHLO_BROADCAST,       "chlo.broadcast_*",                   N,  1,   0,  ANY,      chlo_broadcast)
+TIR_SURFACE(CONJ,                 "chlo.conj",                          1,  1,   0,  INEXACT,  same)
+TIR_SURFACE(CONSTANT_LIKE,        "chlo.constant_like",                 1,  1,   0,  ANY,      constant_like)
+TIR_SURFACE(IS_INF,               "chlo.is_inf",                        1,  1,   0,  FLOAT,    predicate)
+TIR_SURFACE(IS_NEG_INF,           "chlo.is_neg_inf",                    1,  1,   0,  FLOAT,    predicate)
+TIR_SURFACE(IS_POS_INF,           "chlo.is_pos_inf",                    1,  1,   0,  FLOAT,    predicate)
+TIR_SURFACE(ASIN_ACOS_KERNEL,     "chlo._asin_acos_kernel",             1,  1,   0,  COMPLEX,  same)
+TIR_SURFACE(MULHI,                "chlo.mulhi",                         2,  1,   0,  INTEGER,  same)
+TIR_SURFACE(RAGGED_DOT,           "chlo.ragged_dot",                    3,  1,   0,  ANY,      ragged_dot)
+TIR_SURFACE(SCAN,                 "chlo.scan",                          N,  N,   1,  ANY,      scan)
+TIR_SURFACE(TOP_K,                "chlo.top_k",                         1,  2,   0,  ANY,      top_k)
+/* Enzyme's transforms, which outlast expansion. */
+TIR_SURFACE(ENZYME_BATCH,         "enzyme.batch",                       N,  N,   0,  ANY,      declared)
+TIR_SURFACE(ENZYME_AUTODIFF,      "enzyme.autodiff",                    N,  N,   0,  ANY,      declared)
+TIR_SURFACE(ENZYME_FWDDIFF,       "enzyme.fwddiff",                     N,  N,   0,  ANY,      declared)
+/* The planner's own, made from core ops as its first step. See plan/lower.h. */
+TIR_SURFACE(JOIN,                 "tensorir.join",                      N,  1,   0,  ANY,      declared)
+TIR_SURFACE(TAKE,                 "tensorir.take",                      2,  1,   0,  ANY,      declared)
+TIR_SURFACE(PUT,                  "tensorir.put",                       3,  1,   0,  ANY,      declared)
+TIR_SURFACE(KEY_SORT,             "tensorir.key_sort",                  N,  N,   0,  ANY,      declared)
+/* Any other op of a dialect that the parser knows (arith, check, enzyme, enzymexla, sdy...), named by `op->name`. */
+/* Its expansion checks it. */
+TIR_SURFACE(FOREIGN,              "foreign",                            N,  N,   N,  ANY,      declared)
+
+#undef TIR_CORE
+#undef TIR_SURFACE
+
+/* ---- jvp.c ---- */
+
+/* The values that an op is differentiated by: as a rule, its operands and what its regions capture. */
+TIR_INTERNAL tir_values tir_jvp_operands(tir_transformer *t, const tir_op *op);
+
+/* Runs the rule of an op whose operands and results have images. Gives a tangent for each result. */
+TIR_INTERNAL tir_values tir_apply_jvp(tir_transformer *t, const tir_op *op, tir_values operands, tir_values tangents);
+
+/* Copies a block into the current one with its JVP. Gives the results, and in `*out` a tangent for each. */
+TIR_INTERNAL tir_values tir_push_forward(tir_transformer *t, const tir_block *block, tir_values arguments,
+                                         tir_values tangents, tir_values sinks, tir_values *out);
+
+/* A rule that differentiates an equal formula of simpler ops. The formula takes the op's own operands. */
+typedef tir_values tir_formula(tir_transformer *t, const tir_op *op, tir_values in);
+TIR_INTERNAL tir_value tir_jvp_of_formula(const tir_jvp_args *j, tir_formula *formula);
+
+/* Fails as unsupported, with the reason. Gives NULL. */
+TIR_INTERNAL tir_value tir_no_derivative(const tir_jvp_args *j, const char *reason);
+
+/* Arithmetic on tangents, which keeps zeros symbolic. */
+TIR_INTERNAL tir_value tir_tangent_add(tir_builder *b, tir_value dx, tir_value dy);
+TIR_INTERNAL tir_value tir_tangent_sub(tir_builder *b, tir_value dx, tir_value dy);
+TIR_INTERNAL tir_value tir_tangent_where(tir_builder *b, tir_value which, tir_value dx, tir_value dy);
+/* d * factor or d / factor, by `code`. This is where a strong zero stays zero. */
+TIR_INTERNAL tir_value tir_tangent_scale(tir_transformer *t, tir_opcode code, tir_value d, tir_value factor);
+
+/* ---- jvp_elementwise.c ---- */
+
+/* The u of an op that is 1 / (1 + exp(u)) in one block, or NULL. JAX writes its sigmoid so, and the derivative of the
+ * parts is NaN where the exponential overflows. */
+TIR_INTERNAL tir_value tir_sigmoid_exponent(const tir_op *op);
+
+/* ---- jvp_regions.c ---- */
+
+/* The one op that a region applies, if it does so to one tensor and in its element type; or else TIR_OP_END. */
+TIR_INTERNAL tir_opcode tir_plain_operator(const tir_op *op, int region);
+/* Whether a reduction takes a maximum from -infinity, or a minimum from infinity. */
+TIR_INTERNAL bool tir_is_plain_extremum(const tir_op *op);
+/* Whether a scatter has updates, and adds, subtracts or stores them. */
+TIR_INTERNAL bool tir_is_linear_scatter(const tir_op *op);
+
+/* ---- jvp_linalg.c ---- */
+
+/* The (a, b) of a solve with LU factors that ends in this trsm, or the (a) of a QR that ends in this orgqr; or else
+ * the op's own operands. The derivative of the whole is cheaper than that of the parts, and has fewer poles. */
+TIR_INTERNAL tir_values tir_operands_of_whole(tir_transformer *t, const tir_op *op);
+
+/* x moved `by` places along an axis, with zeros coming in. */
+TIR_INTERNAL tir_value tir_shifted(tir_builder *b, tir_value x, int axis, int64_t by);
+
+/* ---- reverse.c ---- */
+
+/* Applies the rule of a WITH_DERIVATIVE op in the given direction, by transposing the other one if it has only that.
+ * `given` has an item for each operand, or in reverse for each result; so has the answer, the other way round. */
+TIR_INTERNAL tir_values tir_apply_custom_rule(tir_transformer *t, const tir_op *op, tir_values given, bool reverse);
+
+#endif
+#endif
+/* ---- src/transform/reverse.h ---- */
+/* Reverse mode. A forward sweep copies a block. A backward sweep then takes its ops from the last to the first, and
+ * adds to the cotangent of each active operand. A NULL cotangent is zero. */
+#ifndef TIR_TRANSFORM_REVERSE_H
+#define TIR_TRANSFORM_REVERSE_H
+
+
+#ifndef TIR_NO_TRANSFORMS
+
+/* ---- reverse.c ---- */
+
+TIR_INTERNAL tir_value tir_cotangent_of(tir_transformer *t, tir_value x);
+TIR_INTERNAL tir_values tir_cotangents_of(tir_transformer *t, tir_values list);
+/* Does nothing if `x` is not active or `more` is NULL. */
+TIR_INTERNAL void tir_accumulate(tir_transformer *t, tir_value x, tir_value more);
+
+/* The cotangents so far, with zeros spelled out, for a region to add to; and the sums that take their place. */
+TIR_INTERNAL tir_values tir_running_sums(tir_transformer *t, tir_values list);
+TIR_INTERNAL void tir_set_cotangents(tir_transformer *t, tir_values list, tir_values sums);
+
+TIR_INTERNAL tir_values tir_those_with(tir_transformer *t, tir_values list, unsigned flags);
+/* The items of `list` in the places that `some` have among their own op's results or block's arguments. */
+TIR_INTERNAL tir_values tir_places_of(tir_builder *b, tir_values some, tir_values list);
+
+/* The forward sweep gives the images of the block's results. The backward one takes a cotangent for each of `sinks`. */
+TIR_INTERNAL tir_values tir_sweep_forward(tir_transformer *t, const tir_block *block, tir_values arguments);
+TIR_INTERNAL void tir_sweep_backward(tir_transformer *t, const tir_block *block, tir_values sinks,
+                                     tir_values cotangents);
+
+/* Both sweeps, with a cotangent for each result. Gives the results, and in `*out` the cotangents of `wrt`, which are
+ * some of the block's arguments. */
+TIR_INTERNAL tir_values tir_pull_back(tir_transformer *t, const tir_block *block, tir_values arguments, tir_values wrt,
+                                      tir_values cotangents, tir_values *out);
+
+/* ---- transpose.c ---- */
+
+/* Passes on the cotangent of an op that is linear in each active operand. False, with nothing done, for any other. */
+TIR_INTERNAL bool tir_transpose_op(tir_transformer *t, const tir_op *op);
+
+/* ---- reverse_draft.c ---- */
+
+typedef struct tir_reverse_draft {
+    tir_block *forward; /* the block's forward sweep */
+    tir_block *back;    /* within it: (cotangents of the sinks, sums) -> (cotangents of the active arguments, sums) */
+    tir_values values;  /* of `forward`, its arguments first */
+    tir_values reads;   /* those that `back` reads */
+    tir_values kept;    /* those from which they can be had again */
+} tir_reverse_draft;
+
+/* `sinks` are some of the block's results. The sums are the cotangents of `captured`, which `back` adds to. */
+TIR_INTERNAL void tir_draft_reverse(tir_transformer *t, tir_reverse_draft *d, const tir_block *block, tir_values sinks,
+                                    tir_values captured);
+
+/* Keeps what is read, except what follows cheaply from the rest and from the counter, which a branch lacks. To be
+ * frugal is to keep only arguments and the results of effects. */
+TIR_INTERNAL void tir_keep_values(tir_transformer *t, tir_reverse_draft *d, const tir_counter *counter, bool frugal);
+/* Keeps the carries that the reverse depends on, in this turn or a later one: so not a buffer that is only filled. */
+TIR_INTERNAL void tir_keep_carries(tir_transformer *t, tir_reverse_draft *d);
+
+/* Gives images to all that `back` reads, from those of the kept values. */
+TIR_INTERNAL void tir_replay_draft(tir_transformer *t, const tir_reverse_draft *d, tir_values kept);
+
+/* ---- reverse_loop.c ---- */
+
+/* A while loop's part in the two sweeps. */
+TIR_INTERNAL void tir_record_loop(tir_transformer *t, const tir_op *loop);
+TIR_INTERNAL void tir_reverse_loop(tir_transformer *t, const tir_op *loop);
+
+#endif
+#endif
+/* ---- src/plan/lower.h ---- */
+/* Rewrites that leave the planner few kinds of op to know. They may use these ops of its own:
+ *
+ *   JOIN (pieces...)          a tensor from its pieces, in row-major order: a piece has size 1 along the axes that
+ *                             it is split along
+ *   TAKE (x, table)           out[i] = x[i . strides + table[i]], with x flat and an i32 table in the result's shape
+ *   PUT (x, table, updates)   x[i . strides + table[i]] = itself `operator` updates[i], in row-major order and unless
+ *                             table[i] is negative; without `operator`, updates[i]
+ *   KEY_SORT (keys, xs...)    the xs, sorted along their last axis by unsigned keys. A result may be cut short, and the
+ *                             slices that read it then apply as they are */
+#ifndef TIR_PLAN_LOWER_H
+#define TIR_PLAN_LOWER_H
+
+
+/* A tensor of at most this many elements is computed as scalars. */
+enum { TIR_TINY_ELEMENTS = 8 };
+
+/* Both give NULL on failure, or if `function` is NULL. */
+TIR_INTERNAL tir_function *tir_lower_ops(tir_arena *arena, const tir_function *function, unsigned flags);
+
+/* Splits tensors into pieces along their short axes, which turns slices, concatenations and reductions along those
+ * axes into plain elementwise code on long vectors, and tiny tensors into scalars. */
+TIR_INTERNAL tir_function *tir_split_axes(tir_arena *arena, const tir_function *function, unsigned flags);
+
+/* Each gives what replaces an op with the new operands `in`, or nothing to keep it. */
+TIR_INTERNAL tir_value tir_lower_gather(tir_rewriter *r, const tir_op *op, tir_values in);
+TIR_INTERNAL tir_value tir_lower_scatter(tir_rewriter *r, const tir_op *op, tir_values in);
+TIR_INTERNAL tir_values tir_lower_sort(tir_rewriter *r, const tir_op *op, tir_values in);
+TIR_INTERNAL tir_values tir_lower_reduce(tir_rewriter *r, const tir_op *op, tir_values in);
+TIR_INTERNAL tir_values tir_lower_window(tir_rewriter *r, const tir_op *op, tir_values in);
+TIR_INTERNAL tir_value tir_lower_select_and_scatter(tir_rewriter *r, const tir_op *op, tir_values in);
+TIR_INTERNAL tir_value tir_lower_dot(tir_rewriter *r, const tir_op *op, tir_values in);
+TIR_INTERNAL tir_value tir_lower_convolution(tir_rewriter *r, const tir_op *op, tir_values in);
+TIR_INTERNAL tir_value tir_lower_slice_of_dot(tir_rewriter *r, const tir_op *op, tir_values in);
+
+/* The clamped starts of an update with the operands `in`, if they are known. */
+TIR_INTERNAL bool tir_constant_starts(tir_values in, tir_dims *starts);
+
+/* An index as i32 or i64, with the same meaning once it is clamped. */
+TIR_INTERNAL tir_value tir_signed_index(tir_builder *b, tir_value index);
+
+/* Signed integers that are ordered as the floats x are in the total order. */
+TIR_INTERNAL tir_value tir_total_order_key(tir_builder *b, tir_value x);
+
+/* Whether a region is only elementwise ops and constants, so that tir_apply_region can run it on whole tensors. */
+TIR_INTERNAL bool tir_is_elementwise_region(const tir_block *region);
+TIR_INTERNAL tir_values tir_apply_region(tir_rewriter *r, const tir_block *region, tir_values arguments);
+
+/* An op without regions, on other operands, whose results have `shape`. */
+TIR_INTERNAL tir_values tir_emit_reshaped(tir_builder *b, const tir_op *op, tir_values in, const tir_dims *shape);
+
+/* One of the planner's ops, of one result. */
+TIR_INTERNAL tir_value tir_emit_private(tir_builder *b, tir_opcode code, tir_values in, const tir_attr *attrs,
+                                        const tir_type *type);
+
+static inline bool tir_is_wide_float(tir_dtype dtype) { return dtype == TIR_F32 || dtype == TIR_F64; }
+
+/* Whether a reduction may apply its initial value any number of times. */
+TIR_INTERNAL bool tir_is_idempotent(tir_opcode code, tir_value init);
+
+/* Whether a type is its own compute type. */
+static inline bool tir_is_lane_type(tir_dtype dtype) {
+    return tir_width(dtype) >= 4 && !tir_is(dtype, TIR_KIND_COMPLEX);
+}
+
+#endif
+/* ---- src/plan/planner.h ---- */
+/* The planner's state. It takes a lowered function's ops in order, once.
+ *
+ * A planned value is a view of memory, or else a node of an open group: elementwise ops and reductions over one domain,
+ * gathered but not yet emitted. A group is flushed into one tile program when something outside needs one of its
+ * values. A buffer returns to the workspace as soon as no value with uses left, and no open group, can read it. */
+#ifndef TIR_PLAN_PLANNER_H
+#define TIR_PLAN_PLANNER_H
+
+
+typedef struct tir_group tir_group;
+typedef struct tir_node tir_node;
+typedef struct tir_state tir_state;
+
+/* A slot that points into a buffer at an offset known only at run time. */
+typedef struct tir_shift {
+    struct tir_shift *next;
+    const tir_block *block;
+    tir_value index;
+    int from, slot;
+    int64_t stride, limit;
+} tir_shift;
+
+typedef struct tir_reader {
+    struct tir_reader *next;
+    tir_node *node;
+} tir_reader;
+
+typedef struct tir_buffer {
+    tir_address address;
+    int64_t bytes;
+    const void *constant; /* its contents, if they are known */
+    int owner;            /* the depth of the block that may write it, or -1 */
+    int uses;             /* left to the values that view it */
+    int pins;             /* by loops and cases, which carry values in it */
+    int load_count;       /* in open groups */
+    bool released;
+    bool assigned;           /* the end of the block is about to overwrite it */
+    struct tir_buffer *next; /* among the op's copies */
+    tir_reader *readers;     /* those, among others that have been flushed */
+    tir_state *viewers;      /* the values that view it, among others that did */
+    tir_shift *shifts;
+    struct tir_kept_image *images; /* of a constant */
+    /* A large carry has a twin, for a next value that cannot overwrite it. The two then swap slots on each turn. */
+    struct tir_buffer *twin;
+    int64_t twin_offset; /* of a twin: where it starts in the workspace, or -1 until it is needed */
+} tir_buffer;
+
+/* Without a buffer, a view is an iota: each element's offset is its value. */
+typedef struct tir_view {
+    tir_buffer *buffer;
+    tir_address address;
+    tir_dims strides; /* in elements */
+} tir_view;
+
+typedef enum tir_node_kind {
+    TIR_NODE_LOAD,
+    TIR_NODE_LOOP,
+    TIR_NODE_SECOND, /* the second result of in[0] */
+    TIR_NODE_ROUND,
+    TIR_NODE_REDUCE, /* in[0], or in[0] * in[1], starting from `identity` */
+    TIR_NODE_SPREAD, /* a kept value, over the whole domain */
+    TIR_NODE_STORE
+} tir_node_kind;
+
+/* The memory side of a load or a store, over the axes of the group's domain. */
+typedef struct tir_reach {
+    tir_access_kind kind; /* PLAIN, PADDED or INDEXED */
+    tir_view view;
+    tir_view *second;
+    tir_dims *low, *high;
+    int64_t origin; /* see tir_access */
+} tir_reach;
+
+struct tir_node {
+    tir_node_kind kind;
+    tir_loop_op op;  /* TIR_LOOP_COPY for a store that replaces */
+    tir_lane lane;   /* of the operands */
+    tir_dtype dtype; /* of the result, or of the memory */
+    int phase;       /* from 1; odd for kept values */
+    tir_node *in[3];
+    tir_reach *reach;
+    const void *identity;
+    tir_group *group;
+    tir_node *next;
+    tir_node *store; /* that holds this node's value */
+    /* While its program is made. */
+    int reg, ready, uses_left, accumulator;
+    bool uniform, stashed, aliased; /* aliased: a load of memory that the group also stores to */
+    tir_node *target;               /* the store that it is computed straight into */
+    int64_t buffer;
+};
+
+struct tir_group {
+    tir_group *merged; /* into another */
+    tir_dims domain;   /* without axes of size 1 */
+    unsigned reduced;  /* a bit for each axis */
+    int node_count, load_count, last_phase;
+    bool flushed, ordered; /* ordered: it scatters, so it runs in row-major order on one thread */
+    tir_node *first, *last;
+    tir_state *members, *last_member;
+    tir_loc loc;
+    const char *what;
+};
+
+struct tir_state {
+    tir_value value;
+    int depth;   /* of the block that counts its uses: its own, or a branch that it is lent to */
+    int uses;    /* left */
+    int written; /* those of them that a store in its open group has served */
+    tir_view *view;
+    tir_node *node;
+    bool spread;          /* it is its node, a kept one, broadcast over the domain */
+    bool deferred;        /* a product that its user fuses, or a JOIN that no one has needed yet */
+    tir_buffer *home;     /* where it would best be made */
+    tir_value transposed; /* its only user, if that is a transpose */
+    bool mapped;          /* its only user is elementwise */
+    tir_node *load;       /* its latest */
+    tir_state *next_member, *next_viewer;
+};
+
+/* A free stretch of the workspace. */
+typedef struct tir_hole {
+    int64_t start, end;
+} tir_hole;
+
+enum { TIR_HOLES = 128 };
+
+typedef struct tir_planner {
+    tir_context *cx;
+    tir_arena *arena, *keep; /* for the planner, and for the plan */
+    tir_isa isa;
+    tir_plan plan;
+    tir_instruction *code;
+    tir_step *steps;
+    tir_preset *presets;
+    int code_count;
+    tir_state *states;
+    const tir_block *block;
+    const tir_op *op;
+    tir_buffer *copies; /* that last until their op ends */
+    tir_map map;        /* for copying ops to the evaluator */
+    tir_hole holes[TIR_HOLES];
+    int hole_count;
+    int64_t top; /* of the workspace in use */
+} tir_planner;
+
+static inline tir_state *tir_state_of(const tir_planner *p, tir_value x) { return &p->states[x->id]; }
+static inline bool tir_is_local(const tir_planner *p, tir_value x) {
+    return tir_state_of(p, x)->depth == p->block->depth;
+}
+static inline bool tir_stopped(const tir_planner *p) { return tir_failed(p->cx); }
+
+/* ---- memory.c. After a failure these give NULL. ---- */
+
+TIR_INTERNAL tir_buffer *tir_new_buffer(tir_planner *p, int64_t bytes);
+TIR_INTERNAL tir_buffer *tir_new_scratch(tir_planner *p, int64_t bytes);    /* aligned to TIR_ALIGNMENT */
+TIR_INTERNAL tir_buffer *tir_movable_buffer(tir_planner *p, int64_t bytes); /* behind a slot of its own */
+TIR_INTERNAL tir_buffer *tir_port_buffer(tir_planner *p, int port, int64_t bytes, bool writable);
+TIR_INTERNAL tir_buffer *tir_constant_buffer(tir_planner *p, const tir_attr *dense);
+/* The twin of a carry, if it has one that is vacant. */
+TIR_INTERNAL tir_buffer *tir_vacant_twin(tir_planner *p, const tir_buffer *carry);
+TIR_INTERNAL void tir_release_twin(tir_planner *p, const tir_buffer *twin);
+/* Releases a buffer if nothing holds it. */
+TIR_INTERNAL void tir_release_if_idle(tir_planner *p, tir_buffer *buffer);
+
+/* ---- values.c ---- */
+
+TIR_INTERNAL tir_view tir_dense_view(tir_buffer *buffer, const tir_dims *shape);
+TIR_INTERNAL bool tir_is_dense(const tir_view *view, const tir_dims *shape);
+TIR_INTERNAL bool tir_same_view(const tir_view *a, const tir_view *b, const tir_dims *shape);
+TIR_INTERNAL void tir_bind(tir_planner *p, tir_value x, const tir_view *view);
+TIR_INTERNAL tir_view tir_bind_result(tir_planner *p, tir_value result, tir_buffer *buffer); /* densely */
+TIR_INTERNAL void tir_unbind(tir_planner *p, tir_value x);
+/* Counts off one use of each. */
+TIR_INTERNAL void tir_use_up(tir_planner *p, tir_values xs);
+
+/* x as a view, perhaps of no buffer; as one of memory; and as a dense one. A copy that is made lasts until the op ends.
+ * After a failure, a view of no buffer. */
+TIR_INTERNAL tir_view tir_view_of(tir_planner *p, tir_value x);
+TIR_INTERNAL tir_view tir_memory_of(tir_planner *p, tir_value x);
+TIR_INTERNAL tir_view tir_dense_memory_of(tir_planner *p, tir_value x);
+
+TIR_INTERNAL tir_view tir_temporary(tir_planner *p, tir_dtype dtype, const tir_dims *shape);
+
+/* Whether this block may overwrite a buffer, once open groups that read it are flushed. */
+TIR_INTERNAL bool tir_is_vacant(const tir_planner *p, const tir_buffer *buffer);
+/* A dense buffer to make x in: its home if that is vacant. */
+TIR_INTERNAL tir_buffer *tir_result_buffer(tir_planner *p, tir_value x);
+/* A dense buffer that holds x and may be overwritten to make `result`: x's own, if this is its last use. Open groups
+ * may still read it. */
+TIR_INTERNAL tir_buffer *tir_claim(tir_planner *p, tir_value x, tir_value result);
+
+/* Emits the writing of x to `to`, and the copying of one view to another that it does not overlap. */
+TIR_INTERNAL void tir_write(tir_planner *p, tir_value x, const tir_view *to);
+TIR_INTERNAL void tir_copy(tir_planner *p, const tir_view *to, const tir_view *from, tir_dtype dtype,
+                           const tir_dims *shape);
+
+/* ---- bound.c ---- */
+
+/* The function with its bound arguments, and what depends on them alone, as constants. It keeps its signature. */
+TIR_INTERNAL const tir_function *tir_bind_constants(tir_arena *arena, const tir_function *function,
+                                                    const tir_plan_options *options);
+
+/* ---- code.c ---- */
+
+/* The instruction stays valid until the next is added. NULL after a failure. */
+TIR_INTERNAL tir_instruction *tir_add_instruction(tir_planner *p, tir_code code, int64_t d, int64_t a, int64_t b,
+                                                  int64_t c);
+/* `addresses` and `data` are in the plan's arena. */
+TIR_INTERNAL void tir_add_step(tir_planner *p, tir_step_function *run, const void *data, const tir_address *addresses,
+                               int count, int64_t scratch, tir_step_info info);
+
+/* ---- recipe.c ---- */
+
+/* How tile and scalar programs compute an elementwise op. */
+typedef struct tir_recipe {
+    tir_loop_op op;  /* TIR_LOOP_COPY if the operand serves as it is */
+    tir_dtype dtype; /* of the operands */
+    int count;
+    tir_value in[3];
+    bool rounds; /* the result must be narrowed to its type */
+} tir_recipe;
+
+/* False if only the evaluator can. */
+TIR_INTERNAL bool tir_recipe_of(const tir_planner *p, const tir_op *op, tir_recipe *recipe);
+/* The loop op that a reduction or a scatter by `code` combines with, or TIR_LOOP_END. */
+TIR_INTERNAL tir_loop_op tir_combiner_of(tir_opcode code, tir_dtype dtype);
+
+/* ---- scalar.c ---- */
+
+/* The cell of a value of one element, loaded if need be. */
+TIR_INTERNAL int64_t tir_cell_of(tir_planner *p, tir_value x);
+static inline bool tir_fits_cell(int width) { return width == 1 || width == 4 || width == 8; }
+TIR_INTERNAL bool tir_plan_scalar(tir_planner *p, const tir_op *op, const tir_recipe *recipe);
+/* False if the elements are too many, or of a width that cells do not have. */
+TIR_INTERNAL bool tir_copy_scalars(tir_planner *p, const tir_view *to, const tir_view *from, int width,
+                                   const tir_dims *shape);
+
+/* ---- fuse.c and flush.c ---- */
+
+TIR_INTERNAL void tir_fuse_map(tir_planner *p, const tir_op *op, const tir_recipe *recipe);
+TIR_INTERNAL void tir_fuse_reduce(tir_planner *p, const tir_op *op, tir_loop_op combiner);
+/* `reach` is over the axes of x, here and below. */
+TIR_INTERNAL void tir_fuse_load(tir_planner *p, tir_value x, const tir_reach *reach);
+/* Lets an op that moves nothing stay in its operand's group. False if it must be a view. */
+TIR_INTERNAL bool tir_fuse_move(tir_planner *p, const tir_op *op);
+/* Adds a store of x to its group, or to a new one, which it returns unflushed. Others that read there are flushed. */
+TIR_INTERNAL tir_group *tir_fuse_store(tir_planner *p, tir_value x, const tir_reach *reach, tir_loop_op combiner,
+                                       bool serves_use);
+TIR_INTERNAL void tir_fuse_copy(tir_planner *p, const tir_view *to, const tir_view *from, tir_dtype dtype,
+                                const tir_dims *shape);
+
+TIR_INTERNAL tir_reach tir_plain_reach(const tir_view *view);
+TIR_INTERNAL tir_group *tir_group_of(const tir_node *node);
+TIR_INTERNAL tir_node *tir_add_store(tir_planner *p, tir_group *group, tir_node *source, const tir_type *type,
+                                     const tir_reach *reach);
+/* Whether a group's loads from the buffer that a store writes each read an element just before it is written. */
+TIR_INTERNAL bool tir_may_overwrite(const tir_group *group, const tir_node *store);
+TIR_INTERNAL void tir_flush(tir_planner *p, tir_group *group);
+/* Flushes the open groups that read a buffer, but for `spared`. */
+TIR_INTERNAL void tir_flush_readers(tir_planner *p, tir_buffer *buffer, const tir_group *spared);
+
+/* ---- nest.c and tiles.c ---- */
+
+/* A group's nest, and for each of its axes the domain's axis whose strides it has, or -1. */
+typedef struct tir_schedule {
+    tir_nest nest;
+    int axes[TIR_NEST_RANK];
+    int lane_width; /* the widest */
+} tir_schedule;
+
+TIR_INTERNAL tir_schedule tir_schedule_group(const tir_group *group);
+TIR_INTERNAL void tir_emit_tiles(tir_planner *p, tir_group *group);
+
+static inline bool tir_is_kept(const tir_node *node) { return node->phase % 2 == 1; }
+
+/* Tiles move a c64 as one integer. */
+static inline tir_dtype tir_moved_dtype(tir_dtype dtype) { return dtype == TIR_C64 ? TIR_U64 : dtype; }
+
+static inline int tir_lane_width(tir_lane lane) {
+    return lane == TIR_LANE_F64 || lane == TIR_LANE_I64 || lane == TIR_LANE_U64 ? 8 : 4;
+}
+
+/* ---- The ops. Those that can return false leave the op to the evaluator. ---- */
+
+TIR_INTERNAL bool tir_plan_move(tir_planner *p, const tir_op *op);
+TIR_INTERNAL void tir_write_parts(tir_planner *p, const tir_op *join, const tir_view *to);
+TIR_INTERNAL bool tir_plan_kernel(tir_planner *p, const tir_op *op);
+TIR_INTERNAL bool tir_plan_running(tir_planner *p, const tir_op *op);
+TIR_INTERNAL void tir_plan_evaluation(tir_planner *p, const tir_op *op);
+/* A step that evaluates a whole function. */
+TIR_INTERNAL void tir_plan_call(tir_planner *p, const tir_function *function, tir_values in, tir_values out);
+TIR_INTERNAL void tir_plan_while(tir_planner *p, const tir_op *op);
+TIR_INTERNAL void tir_plan_case(tir_planner *p, const tir_op *op);
+
+/* A block is entered, its arguments are bound, its ops are planned, and it is left with its results in `targets`,
+ * unless those are NULL. */
+TIR_INTERNAL void tir_enter_block(tir_planner *p, const tir_block *block, tir_buffer **targets);
+TIR_INTERNAL void tir_plan_ops(tir_planner *p);
+TIR_INTERNAL void tir_leave_block(tir_planner *p, const tir_block *outer, tir_buffer **targets);
+TIR_INTERNAL void tir_assign(tir_planner *p, tir_values xs, tir_buffer **targets);
+
+#endif
+/* ---- src/plan/tiles.h ---- */
+/* The state of turning one group into a tile program. */
+#ifndef TIR_PLAN_TILES_H
+#define TIR_PLAN_TILES_H
+
+
+typedef struct tir_tiler {
+    tir_planner *p;
+    tir_group *group;
+    tir_schedule schedule;
+    tir_tile_program *program;
+    int64_t tiles_per_item, scratch;
+    tir_address *addresses;
+    int address_count;
+    int phase_number;
+    tir_stream streams[TIR_STREAMS];
+    const tir_buffer *streamed[TIR_STREAMS];
+    tir_phase phase; /* its arrays grow in the planner's arena */
+    int *free_registers;
+    int free_count, first_temporary;
+} tir_tiler;
+
+/* The access for a load or a store node, with neither register nor buffer. */
+TIR_INTERNAL tir_access tir_access_of(tir_tiler *t, const tir_node *node);
+
+/* Whether one element serves a load for a whole tile; and that element, if it is known now. */
+TIR_INTERNAL bool tir_is_uniform_load(const tir_tiler *t, const tir_node *node);
+TIR_INTERNAL const void *tir_constant_load(const tir_node *node);
+
+/* Whether a register can point straight at a node's memory. */
+TIR_INTERNAL bool tir_is_direct(const tir_tiler *t, const tir_node *node);
+
+#endif
+/* ---- src/base/context.c ---- */
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Each allocation starts with its size, padded to keep malloc's alignment. */
+enum { TIR_SIZE_PREFIX = 16, TIR_POLLS_PER_QUESTION = 256 };
+
+static void *tir_system_allocate(void *user, size_t size) {
+    (void)user;
+    return malloc(size);
+}
+
+static void tir_system_release(void *user, void *memory) {
+    (void)user;
+    free(memory);
+}
+
+void tir_context_init(tir_context *cx, const tir_allocator *allocator, const char *file) {
+    const tir_allocator standard = {tir_system_allocate, tir_system_release, NULL};
+    memset(cx, 0, sizeof *cx);
+    cx->allocator = allocator && allocator->allocate ? *allocator : standard;
+    cx->file = file ? file : "<text>";
+    cx->memory_limit = TIR_MAX_MEMORY;
+}
+
+bool tir_vfail(tir_context *cx, tir_status code, tir_loc loc, const char *format, va_list arguments) {
+    if (tir_failed(cx)) return false;
+    tir_error *error = &cx->error;
+    error->code = code;
+    error->line = loc.line;
+    error->column = loc.column;
+    int used = loc.line ? snprintf(error->message, sizeof error->message, "%.400s:%d:%d: error: ", cx->file,
+                                   error->line, error->column)
+                        : snprintf(error->message, sizeof error->message, "error: ");
+    vsnprintf(error->message + used, sizeof error->message - (size_t)used, format, arguments);
+    return false;
+}
+
+bool tir_fail(tir_context *cx, tir_status code, tir_loc loc, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    tir_vfail(cx, code, loc, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool tir_enter(tir_context *cx, tir_loc loc) {
+    if (cx->depth >= TIR_MAX_DEPTH)
+        return tir_fail(cx, TIR_ERROR_LIMIT, loc, "nested too deeply: at most %d levels are supported (TIR_MAX_DEPTH)",
+                        TIR_MAX_DEPTH);
+    if (tir_failed(cx)) return false;
+    cx->depth++;
+    return true;
+}
+
+bool tir_poll(tir_context *cx) {
+    if (cx->cancel.requested && cx->polls++ % TIR_POLLS_PER_QUESTION == 0 && cx->cancel.requested(cx->cancel.user))
+        tir_fail(cx, TIR_ERROR_CANCELLED, tir_nowhere(), "cancelled");
+    return !tir_failed(cx);
+}
+
+bool tir_charge(tir_context *cx, int64_t bytes) {
+    if (bytes > cx->memory_limit - cx->memory)
+        return tir_fail(cx, TIR_ERROR_LIMIT, tir_nowhere(),
+                        "this needs more than the limit of %lld bytes of memory (TIR_MAX_MEMORY)",
+                        (long long)cx->memory_limit);
+    cx->memory += bytes;
+    return true;
+}
+
+void *tir_alloc_raw(tir_context *cx, int64_t bytes) {
+    if (!tir_charge(cx, bytes)) return NULL;
+    char *memory = (char *)cx->allocator.allocate(cx->allocator.user, (size_t)bytes + TIR_SIZE_PREFIX);
+    if (!memory) {
+        tir_charge(cx, -bytes);
+        tir_fail(cx, TIR_ERROR_MEMORY, tir_nowhere(), "out of memory: could not allocate %lld bytes", (long long)bytes);
+        return NULL;
+    }
+    memcpy(memory, &bytes, sizeof bytes);
+    return memory + TIR_SIZE_PREFIX;
+}
+
+void *tir_alloc(tir_context *cx, int64_t count, size_t size) {
+    int64_t bytes = tir_size_mul(count, (int64_t)size);
+    void *memory = tir_alloc_raw(cx, bytes);
+    return memory ? memset(memory, 0, (size_t)bytes) : NULL;
+}
+
+void tir_free(tir_context *cx, void *memory) {
+    if (!memory) return;
+    char *start = (char *)memory - TIR_SIZE_PREFIX;
+    int64_t bytes;
+    memcpy(&bytes, start, sizeof bytes);
+    tir_charge(cx, -bytes);
+    if (cx->allocator.release) cx->allocator.release(cx->allocator.user, start);
+}
 /* ---- src/base/dims.c ---- */
 
 static int64_t tir_dims_at(const tir_dims *d, int64_t i) { return i >= 0 && i < d->n ? d->v[i] : 0; }
@@ -27106,6 +26533,181 @@ int64_t tir_dims_product(tir_dims shape) {
     int64_t product = 1;
     for (int i = 0; i < shape.n; i++) product = tir_size_mul(product, tir_max64(shape.v[i], 0));
     return product;
+}
+/* ---- src/kernel/conv_shape.c ---- */
+
+/* So many features make a run that is long enough by itself. */
+enum { TIR_CONV_LONG_RUN = 32 };
+
+/* After how many steps a place comes back to the same spot between the elements of a dilated input. */
+static int64_t tir_conv_period(int64_t step, int64_t dilation) {
+    int64_t divisor = dilation;
+    while (step != 0) {
+        int64_t rest = divisor % step;
+        divisor = step;
+        step = rest;
+    }
+    return dilation / divisor;
+}
+
+static int64_t tir_conv_axis_phases(const tir_conv_axis *axis) {
+    return tir_min64(tir_conv_period(axis->step, axis->input_dilation), axis->output_size);
+}
+
+int64_t tir_conv_phases(const tir_conv *conv) {
+    int64_t phases = 1;
+    for (int d = 0; d < conv->rank; d++) phases *= tir_conv_axis_phases(&conv->axes[d]);
+    return phases;
+}
+
+int64_t tir_conv_pixel_count(const tir_conv *conv) {
+    int64_t count = conv->batch;
+    for (int d = 0; d < conv->rank; d++) count = tir_size_mul(count, conv->axes[d].output_size);
+    return count;
+}
+
+int64_t tir_conv_tap_count(const tir_conv *conv) {
+    int64_t count = conv->inputs;
+    for (int d = 0; d < conv->rank; d++) count = tir_size_mul(count, conv->axes[d].kernel_size);
+    return count;
+}
+
+static uint64_t tir_conv_magnitude(uint64_t stride) {
+    return stride == 0 ? UINT64_MAX : stride >> 63 ? 0 - stride : stride;
+}
+
+/* Adds a loop in its place, unless it turns once. */
+static void tir_conv_add_loop(tir_conv_nest *nest, tir_conv_loop loop) {
+    nest->count = tir_size_mul(nest->count, loop.size);
+    if (loop.size <= 1) return;
+    int at = nest->depth++;
+    for (; at > 0 && tir_conv_magnitude(nest->loops[at - 1].input_stride) < tir_conv_magnitude(loop.input_stride); at--)
+        nest->loops[at] = nest->loops[at - 1];
+    nest->loops[at] = loop;
+}
+
+/* The loop over those of `count` turns, from `first`, that recur with the dilation. Each is `step` dilated places. */
+static tir_conv_loop tir_conv_spatial_loop(const tir_conv_axis *axis, int64_t size, int64_t first, int64_t count,
+                                           int64_t step, int64_t stride) {
+    const int64_t period = tir_conv_period(step, axis->input_dilation);
+    tir_conv_loop loop = {first < count ? (count - first - 1) / period + 1 : 0, 0, 0, TIR_CONV_INSIDE, 0};
+    if (loop.size <= 1) return loop;
+    loop.step = step / (axis->input_dilation / period);
+    loop.input_stride = (uint64_t)loop.step * (uint64_t)(axis->input_stride * size);
+    loop.stride = stride * period * size;
+    return loop;
+}
+
+static void tir_conv_add_axis(tir_conv_shape *shape, const tir_conv_axis *axis, int d, int64_t phase, int64_t size) {
+    const int64_t start = phase * axis->step - axis->pad_low, dilation = axis->input_dilation;
+    const int64_t tries = tir_min64(axis->kernel_size, dilation);
+    int64_t tap = 0;
+    while (tap < tries && (start + tap * axis->kernel_dilation) % dilation != 0) tap++;
+    const int64_t taps_in_all = tap < tries ? axis->kernel_size : 0;
+    if (tap == tries) tap = 0;
+    tir_conv_loop pixels = tir_conv_spatial_loop(axis, size, phase, axis->output_size, axis->step, axis->output_stride);
+    tir_conv_loop taps =
+        tir_conv_spatial_loop(axis, size, tap, taps_in_all, axis->kernel_dilation, axis->kernel_stride);
+    const int64_t origin = (start + tap * axis->kernel_dilation) / dilation;
+    const int64_t last = origin + (pixels.size - 1) * pixels.step + (taps.size - 1) * taps.step;
+    if (origin < 0 || last >= axis->input_size) pixels.axis = taps.axis = d;
+    if (pixels.axis == TIR_CONV_INSIDE) pixels.step = taps.step = 0;
+    shape->origin[d] = origin;
+    shape->bound[d] = axis->input_size;
+    shape->input_offset += (uint64_t)origin * (uint64_t)(axis->input_stride * size);
+    shape->kernel_offset += tap * axis->kernel_stride * size;
+    shape->output_offset += phase * axis->output_stride * size;
+    tir_conv_add_loop(&shape->pixels, pixels);
+    tir_conv_add_loop(&shape->taps, taps);
+}
+
+/* Counts the places along a loop's axis in parts, `parts` to each, so that an inner loop can join it. */
+static bool tir_conv_refine_axis(tir_conv_shape *shape, tir_conv_nest *other, const tir_conv_loop *loop,
+                                 int64_t parts) {
+    const int axis = loop->axis;
+    const int64_t limit = INT32_MAX;
+    if (loop->step != 1 || parts >= TIR_CONV_LONG_RUN || shape->origin[axis] < -limit || shape->origin[axis] > limit)
+        return false;
+    for (int i = 0; i < other->depth; i++) {
+        if (other->loops[i].axis != axis) continue;
+        if (other->loops[i].step > limit / other->loops[i].size) return false;
+        other->loops[i].step *= parts;
+    }
+    shape->origin[axis] *= parts;
+    shape->bound[axis] *= parts;
+    return true;
+}
+
+/* Makes one loop of two wherever the strides of the outer continue those of the inner. */
+static void tir_conv_join_loops(tir_conv_shape *shape, tir_conv_nest *nest, tir_conv_nest *other) {
+    for (int i = nest->depth - 1; i > 0; i--) {
+        tir_conv_loop *outer = &nest->loops[i - 1], *inner = outer + 1;
+        if (inner->axis != TIR_CONV_INSIDE || outer->stride != inner->stride * inner->size ||
+            outer->input_stride != inner->input_stride * (uint64_t)inner->size)
+            continue;
+        if (outer->axis != TIR_CONV_INSIDE && !tir_conv_refine_axis(shape, other, outer, inner->size)) continue;
+        outer->size *= inner->size;
+        outer->stride = inner->stride;
+        outer->input_stride = inner->input_stride;
+        memmove(inner, inner + 1, (size_t)(--nest->depth - i) * sizeof *inner);
+    }
+    const tir_conv_loop once = {1, 0, 0, TIR_CONV_INSIDE, 0};
+    if (nest->depth == 0) nest->loops[nest->depth++] = once;
+}
+
+void tir_conv_shape_of(tir_conv_shape *shape, const tir_conv *conv, int64_t phase) {
+    const int64_t size = conv->dtype == TIR_F32 ? 4 : 8;
+    const tir_conv_loop batch = {conv->batch, (uint64_t)(conv->input_batch_stride * size),
+                                 conv->output_batch_stride * size, TIR_CONV_INSIDE, 0};
+    const tir_conv_loop features = {conv->inputs, (uint64_t)(conv->input_feature_stride * size),
+                                    conv->kernel_input_stride * size, TIR_CONV_INSIDE, 0};
+    memset(shape, 0, sizeof *shape);
+    shape->rank = conv->rank;
+    shape->bound[TIR_CONV_INSIDE] = shape->pixels.count = shape->taps.count = 1;
+    tir_conv_add_loop(&shape->pixels, batch);
+    tir_conv_add_loop(&shape->taps, features);
+    for (int d = 0; d < conv->rank; d++) {
+        const int64_t phases = tir_conv_axis_phases(&conv->axes[d]);
+        tir_conv_add_axis(shape, &conv->axes[d], d, phase % phases, size);
+        phase /= phases;
+    }
+    if (shape->taps.count == 0) shape->taps.depth = 0;
+    tir_conv_join_loops(shape, &shape->taps, &shape->pixels);
+    tir_conv_join_loops(shape, &shape->pixels, &shape->taps);
+}
+
+static inline void tir_conv_turn(tir_conv_cursor *cursor, int level, int64_t turns) {
+    const tir_conv_loop *loop = &cursor->nest->loops[level];
+    cursor->index[level] += turns;
+    cursor->place[loop->axis] += turns * loop->step;
+    cursor->input_offset += (uint64_t)turns * loop->input_stride;
+    cursor->offset += turns * loop->stride;
+}
+
+static inline void tir_conv_measure_run(tir_conv_cursor *cursor) {
+    const int64_t left = tir_conv_innermost(cursor->nest)->size - cursor->index[cursor->nest->depth - 1];
+    cursor->run = tir_min64(left, cursor->total - cursor->done);
+}
+
+void tir_conv_start(tir_conv_cursor *cursor, const tir_conv_nest *nest, int64_t first, int64_t total) {
+    memset(cursor, 0, sizeof *cursor);
+    cursor->nest = nest;
+    cursor->total = total;
+    for (int level = nest->depth - 1; first > 0; first /= nest->loops[level--].size)
+        tir_conv_turn(cursor, level, first % nest->loops[level].size);
+    tir_conv_measure_run(cursor);
+}
+
+void tir_conv_advance(tir_conv_cursor *cursor) {
+    int64_t turns = cursor->run;
+    cursor->done += turns;
+    cursor->run = 0;
+    if (cursor->done == cursor->total) return;
+    int level = cursor->nest->depth - 1;
+    for (; cursor->index[level] + turns == cursor->nest->loops[level].size; level--, turns = 1)
+        tir_conv_turn(cursor, level, -cursor->index[level]);
+    tir_conv_turn(cursor, level, turns);
+    tir_conv_measure_run(cursor);
 }
 /* ---- src/kernel/lapack.c ---- */
 /* Each routine first takes its room from the space, and stops there if the space is only being measured. So one piece
@@ -45779,6 +45381,7 @@ static tir_loop_op tir_reduce_combiner(const tir_op *op) {
 
 /* A product whose one use is a sum is fused with it. This is decided here alone, so it has one rounding everywhere. */
 static void tir_defer_product(tir_planner *p, const tir_op *op) {
+    if (TIR_X86 && !tir_isa_fuses(p->isa)) return; /* the interpreter's multiply-add needs FMA there */
     bool sums = op->code == TIR_OP_REDUCE && tir_reduce_combiner(op) == TIR_LOOP_ADD;
     int terms = op->code == TIR_OP_ADD || op->code == TIR_OP_SUBTRACT ? 2 : sums;
     for (int i = terms - 1; i >= 0; i--) {
@@ -51810,7 +51413,7 @@ bool tir_set_derivative(tir_module *module, const char *name, const char *jvp, c
     return tir_finish(&module->cx, error);
 }
 /* ---- src/base/last.inc ---- */
-/* Undoes small.inc and first.inc. */
+/* Undoes small.inc and settings.inc. */
 #if defined(__OPTIMIZE__) && defined(__clang__)
 #pragma clang attribute pop
 #endif
@@ -51876,6 +51479,7 @@ bool tir_set_derivative(tir_module *module, const char *name, const char *jvp, c
 #undef TIR_DEFINE_ELEMENTARY_SCALAR
 #undef TIR_DEFINE_FOLD
 #undef TIR_DEFINE_LOOP
+#undef TIR_DEFINE_PORTABLE_FOLD
 #undef TIR_DEFINE_PORTABLE_LOOP
 #undef TIR_DIRECTION_WORDS
 #undef TIR_DISPATCH
@@ -51959,6 +51563,7 @@ bool tir_set_derivative(tir_module *module, const char *name, const char *jvp, c
 #undef TIR_KERNEL_GEMM_BLOCK_H
 #undef TIR_KERNEL_GEMM_H
 #undef TIR_KERNEL_GEMM_PLAN_H
+#undef TIR_KERNEL_INTRINSICS_H
 #undef TIR_KERNEL_ISA_H
 #undef TIR_KERNEL_LAPACK_H
 #undef TIR_KERNEL_LINALG_H
@@ -51974,6 +51579,7 @@ bool tir_set_derivative(tir_module *module, const char *name, const char *jvp, c
 #undef TIR_LIST_ELEMENTARY_LOOP
 #undef TIR_LIST_FOLD
 #undef TIR_LIST_LOOP
+#undef TIR_LIST_PORTABLE_FOLD
 #undef TIR_LIST_PORTABLE_LOOP
 #undef TIR_LN2_HIGH
 #undef TIR_LN2_LOW
@@ -51989,7 +51595,6 @@ bool tir_set_derivative(tir_module *module, const char *name, const char *jvp, c
 #undef TIR_NEON
 #undef TIR_NEW
 #undef TIR_NOINLINE
-#undef TIR_NO_LOOPS
 #undef TIR_ONES_IF
 #undef TIR_OPERAND_TYPE
 #undef TIR_ORDERED
@@ -52012,6 +51617,8 @@ bool tir_set_derivative(tir_module *module, const char *name, const char *jvp, c
 #undef TIR_PLAN_PLAN_H
 #undef TIR_PLAN_TILES_H
 #undef TIR_PORTABLE_FLOAT_LOOPS
+#undef TIR_PORTABLE_FOLDS
+#undef TIR_PORTABLE_FOLDS_OF
 #undef TIR_PORTABLE_INTEGER_LOOPS
 #undef TIR_PORTABLE_LOOPS
 #undef TIR_PRINTF
@@ -52030,7 +51637,6 @@ bool tir_set_derivative(tir_module *module, const char *name, const char *jvp, c
 #undef TIR_SAME
 #undef TIR_SANITIZED
 #undef TIR_SCALAR
-#undef TIR_SCALAR_FMA
 #undef TIR_SCALAR_FOR_ISA
 #undef TIR_SCHUR_TINY
 #undef TIR_SELECT
@@ -52039,10 +51645,14 @@ bool tir_set_derivative(tir_module *module, const char *name, const char *jvp, c
 #undef TIR_SERVES_FLOAT
 #undef TIR_SERVES_FLOAT32
 #undef TIR_SERVES_INTEGER
+#undef TIR_SERVES_INTEGER32
+#undef TIR_SERVES_INTEGER64
 #undef TIR_SERVES_SIGNED
 #undef TIR_SERVES_SIGNED32
+#undef TIR_SERVES_SIGNED64
 #undef TIR_SERVES_UNSIGNED
 #undef TIR_SERVES_UNSIGNED32
+#undef TIR_SERVES_UNSIGNED64
 #undef TIR_SET
 #undef TIR_SET_NAME
 #undef TIR_SHUFFLE
@@ -52080,6 +51690,10 @@ bool tir_set_derivative(tir_module *module, const char *name, const char *jvp, c
 #undef TIR_T_64
 #undef TIR_UINT
 #undef TIR_UNROLL
+#undef TIR_UNROLL_LONG
+#undef TIR_UNROLL_LONG_avx2
+#undef TIR_UNROLL_LONG_avx512
+#undef TIR_UNROLL_LONG_baseline
 #undef TIR_UNSIGNED_ROWS
 #undef TIR_USUALLY
 #undef TIR_UVEC

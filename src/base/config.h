@@ -61,13 +61,15 @@
 #define TIR_RESTRICT
 #endif
 
+/* TIR_INLINE also marks accessors that are shorter than a call: GCC keeps others out of code compiled for size. */
+
 #define TIR_COUNT_OF(array) ((int)(sizeof(array) / sizeof(array)[0]))
 
 /* A cache line and the widest vector. Buffers in the workspace and scratch start on one. */
 #define TIR_ALIGNMENT 64
 
-static inline int64_t tir_min64(int64_t a, int64_t b) { return a < b ? a : b; }
-static inline int64_t tir_max64(int64_t a, int64_t b) { return a > b ? a : b; }
+TIR_INLINE int64_t tir_min64(int64_t a, int64_t b) { return a < b ? a : b; }
+TIR_INLINE int64_t tir_max64(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t tir_clamp64(int64_t x, int64_t low, int64_t high) { return tir_min64(tir_max64(x, low), high); }
 static inline int64_t tir_ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 static inline int64_t tir_round_up(int64_t a, int64_t unit) { return tir_ceil_div(a, unit) * unit; }

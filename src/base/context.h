@@ -21,12 +21,12 @@ typedef struct tir_context {
     tir_error error;              /* the first one sticks */
 } tir_context;
 
-static inline tir_loc tir_nowhere(void) {
+TIR_INLINE tir_loc tir_nowhere(void) {
     tir_loc loc = {0, 0};
     return loc;
 }
 
-static inline bool tir_failed(const tir_context *cx) { return cx->error.code != TIR_OK; }
+TIR_INLINE bool tir_failed(const tir_context *cx) { return cx->error.code != TIR_OK; }
 
 /* `allocator` may be NULL. `file` is borrowed. */
 TIR_INTERNAL void tir_context_init(tir_context *cx, const tir_allocator *allocator, const char *file);
@@ -38,7 +38,7 @@ TIR_INTERNAL bool tir_vfail(tir_context *cx, tir_status code, tir_loc loc, const
 
 /* Every recursion over input goes through these. Call tir_leave only after tir_enter returned true. */
 TIR_INTERNAL bool tir_enter(tir_context *cx, tir_loc loc);
-static inline void tir_leave(tir_context *cx) { cx->depth--; }
+TIR_INLINE void tir_leave(tir_context *cx) { cx->depth--; }
 
 /* Cheap enough for every turn of a long loop. False once the work has failed or the host has cancelled it. */
 TIR_INTERNAL bool tir_poll(tir_context *cx);

@@ -1,4 +1,4 @@
-/* Undoes small.inc and first.inc. */
+/* Undoes small.inc and settings.inc. */
 #if defined(__OPTIMIZE__) && defined(__clang__)
 #pragma clang attribute pop
 #endif

@@ -1,7 +1,6 @@
 /* Runs a plan's instructions. */
 #include "exec/machine.h"
 #include "kernel/special.h"
-#include "kernel/vector.h"
 
 /* Where labels are values, each instruction ends in a jump of its own, which processors predict far better. */
 #if TIR_GNU && !defined(__wasm__)
@@ -34,12 +33,32 @@
     memcpy(cells + i->d, &d, sizeof d)
 
 /* Each instruction that only computes is a function, so that a pair can call two. */
-#define TIR_DO(name) TIR_JOIN(tir_do_##name##_, TIR_SET)
+#define TIR_DO(name) tir_do_##name
 #define TIR_DEFINE_ACTION(name, ...)                                                                                   \
-    TIR_INLINE TIR_TARGET void TIR_DO(name)(char *cells, void **slots, const tir_instruction *i) {                     \
+    TIR_INLINE void TIR_DO(name)(char *cells, void **slots, const tir_instruction *i) {                                \
         (void)cells, (void)slots;                                                                                      \
         __VA_ARGS__;                                                                                                   \
     }
+
+/* a b + c, rounded as the vector loops do. On x86-64 the instruction is spelt out, so that one interpreter serves every
+ * processor. The planner asks for it only where it exists. */
+TIR_INLINE float tir_multiply_addf(float a, float b, float c) {
+#if TIR_X86
+    __asm__ volatile("vfmadd231ss {%2, %1, %0|%0, %1, %2}" : "+x"(c) : "x"(a), "x"(b));
+    return c;
+#else
+    return TIR_NEON ? fmaf(a, b, c) : a * b + c;
+#endif
+}
+
+TIR_INLINE double tir_multiply_add(double a, double b, double c) {
+#if TIR_X86
+    __asm__ volatile("vfmadd231sd {%2, %1, %0|%0, %1, %2}" : "+x"(c) : "x"(a), "x"(b));
+    return c;
+#else
+    return TIR_NEON ? fma(a, b, c) : a * b + c;
+#endif
+}
 
 TIR_INLINE int32_t tir_read_i32(const char *cell) {
     int32_t x;
@@ -94,30 +113,74 @@ TIR_INLINE bool tir_run_step(tir_machine *m, int index) {
     return m->stopwatch ? tir_time_step(m, index) : step->run(step->data, pointers, m);
 }
 
-#define TIR_SET baseline
-#if TIR_NEON
-#define TIR_SCALAR_FMA(f, a, b, c) fma##f(a, b, c)
-#else
-#define TIR_SCALAR_FMA(f, a, b, c) ((a) * (b) + (c))
-#endif
-#include "exec/interpret.inc"
+/* clang-format off */
+#define TIR_CONTROL(name)
+#define TIR_ACTION(name, action) TIR_DEFINE_ACTION(name, action)
+#define TIR_SCALAR(op, dtype, Out, In, formula) TIR_DEFINE_ACTION(op##_##dtype, TIR_COMPUTE(Out, In, formula))
+#include "exec/instructions.def"
 
-#if TIR_X86
-#define TIR_SET avx2
-#define TIR_SCALAR_FMA(f, a, b, c) fma##f(a, b, c)
-#include "exec/interpret.inc"
+static bool tir_interpret(tir_machine *m) {
+    const tir_instruction *code = m->plan->code, *i = code;
+    void **slots = m->slots;
+    char *cells = (char *)slots[TIR_SLOT_CELLS];
+    tir_context *cx = m->host->cx;
+#if TIR_THREADED
+    static const void *const labels[] = {
+#define TIR_CONTROL(name) &&tir_at_##name,
+#define TIR_ACTION(name, action) &&tir_at_##name,
+#define TIR_SCALAR(op, dtype, ...) &&tir_at_##op##_##dtype,
+#include "exec/instructions.def"
+#define TIR_PAIR(first, second) &&tir_at_##first##_THEN_##second,
+#include "exec/pairs.def"
+    };
 #endif
+    TIR_DISPATCH {
+    TIR_AT(END)
+        return true;
+    TIR_AT(STEP)
+        if (!tir_run_step(m, i->a) || (cx->cancel.requested && !tir_ask_to_go_on(cx))) return false;
+        TIR_GO(i + 1);
+    TIR_AT(JUMP)
+        TIR_GO(code + i->d);
+    TIR_AT(REPEAT)
+        if (cx->cancel.requested && !tir_poll(cx)) return false;
+        TIR_GO(code + i->d);
+    TIR_AT(UNLESS)
+        if (cells[i->a]) TIR_GO(i + 1);
+        TIR_GO(code + i->d);
+    TIR_AT(NEXT32)
+        TIR_DO(ADD_U32)(cells, slots, i);
+        if (cx->cancel.requested) TIR_GO(i + 1);
+        i = code + i[1].d;
+        /* fall through */
+    TIR_AT(UNLESS_BELOW32)
+        if (tir_read_i32(cells + i->a) < tir_read_i32(cells + i->b)) TIR_GO(i + 1);
+        TIR_GO(code + i->d);
+    TIR_AT(NEXT64)
+        TIR_DO(ADD_U64)(cells, slots, i);
+        if (cx->cancel.requested) TIR_GO(i + 1);
+        i = code + i[1].d;
+        /* fall through */
+    TIR_AT(UNLESS_BELOW64)
+        if (tir_read_i64(cells + i->a) < tir_read_i64(cells + i->b)) TIR_GO(i + 1);
+        TIR_GO(code + i->d);
+    TIR_AT(SWITCH)
+        TIR_GO(i + 1 + tir_min64((uint32_t)tir_read_i32(cells + i->a), i->c));
+#define TIR_CONTROL(name)
+#define TIR_ACTION(name, action) TIR_AT(name) TIR_DO(name)(cells, slots, i); TIR_GO(i + 1);
+#define TIR_SCALAR(op, dtype, ...) TIR_ACTION(op##_##dtype, )
+#include "exec/instructions.def"
+#define TIR_PAIR(first, second) \
+    TIR_AT(first##_THEN_##second) TIR_DO(first)(cells, slots, i); TIR_DO(second)(cells, slots, i + 1); TIR_GO(i + 2);
+#include "exec/pairs.def"
+    }
+    return false;
+}
+/* clang-format on */
 
 #if TIR_THREADED
 #pragma GCC diagnostic pop
 #endif
-
-static bool tir_interpret(tir_machine *m) {
-#if TIR_X86
-    if (m->plan->isa != TIR_ISA_BASELINE) return tir_interpret_avx2(m);
-#endif
-    return tir_interpret_baseline(m);
-}
 
 bool tir_machine_run(tir_machine *m) {
     bool done = tir_interpret(m);

@@ -29,8 +29,8 @@ typedef enum tir_trait { TIR_TRAIT_PURE, TIR_TRAIT_MAP, TIR_TRAIT_EFFECT, TIR_TR
 
 typedef struct tir_op_info {
     const char *name;
-    int operands, results, regions; /* or -1 for any number */
-    int kinds;
+    int8_t operands, results, regions; /* or -1 for any number */
+    uint8_t kinds;
     tir_trait trait;
 } tir_op_info;
 
@@ -113,9 +113,9 @@ TIR_INTERNAL tir_function *tir_lookup(const tir_module *module, const char *name
 /* Fails if the name is taken. */
 TIR_INTERNAL bool tir_add_function(tir_module *module, tir_function *function);
 
-static inline tir_dtype tir_dtype_of(tir_value x) { return x->type->dtype; }
-static inline tir_dims tir_shape_of(tir_value x) { return x->type->shape; }
-static inline int tir_rank_of(tir_value x) { return x->type->shape.n; }
+TIR_INLINE tir_dtype tir_dtype_of(tir_value x) { return x->type->dtype; }
+TIR_INLINE tir_dims tir_shape_of(tir_value x) { return x->type->shape; }
+TIR_INLINE int tir_rank_of(tir_value x) { return x->type->shape.n; }
 static inline bool tir_is_op(tir_value x, tir_opcode code) { return x->op && x->op->code == code; }
 static inline bool tir_is_map(const tir_op *op) { return tir_info(op->code)->trait == TIR_TRAIT_MAP; }
 static inline bool tir_is_linalg(const tir_op *op) { return op->code >= TIR_OP_GETRF && op->code <= TIR_OP_GTSV; }

@@ -30,7 +30,7 @@ TIR_INTERNAL bool tir_violates(tir_builder *b, const tir_op *op, int constraint,
         }                                                                                                              \
     } while (0)
 
-static inline const tir_type *tir_operand_type(const tir_op *op, int i) { return op->in.v[i]->type; }
+TIR_INLINE const tir_type *tir_operand_type(const tir_op *op, int i) { return op->in.v[i]->type; }
 
 /* ---- Comparing types ---- */
 

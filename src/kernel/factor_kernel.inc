@@ -108,10 +108,10 @@ static TIR_TARGET void TIR_NAME(solve_lanes)(const tir_triangular *lower) {
 /* Solves for one vector of right-hand sides, in registers. */
 TIR_INLINE TIR_TARGET void TIR_NAME(solve_vector)(tir_grid a, int64_t order, bool unit, char *b, int64_t b_row) {
     TIR_VEC x[TIR_FACTOR_LEAF];
-    TIR_UNROLL for (int i = 0; i < TIR_FACTOR_LEAF; i++) {
+    TIR_UNROLL_LONG for (int i = 0; i < TIR_FACTOR_LEAF; i++) {
         if (i >= order) break;
         x[i] = TIR_NAME(load)(b + i * b_row);
-        TIR_UNROLL for (int p = 0; p < i; p++) {
+        TIR_UNROLL_LONG for (int p = 0; p < i; p++) {
             x[i] = TIR_NAME(fnma)(TIR_NAME(splat)(*(const TIR_T *)tir_grid_at(a, i, p)), x[p], x[i]);
         }
         if (!unit) x[i] /= *(const TIR_T *)tir_grid_at(a, i, i);

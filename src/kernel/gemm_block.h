@@ -41,7 +41,7 @@ typedef struct tir_grid {
     int64_t row, column; /* strides in bytes */
 } tir_grid;
 
-static inline tir_grid tir_grid_of(const void *data, int64_t row, int64_t column) {
+TIR_INLINE tir_grid tir_grid_of(const void *data, int64_t row, int64_t column) {
     tir_grid grid = {(char *)data, row, column};
     return grid;
 }
@@ -50,7 +50,7 @@ static inline tir_grid tir_grid_in(void *buffer, int64_t columns, int64_t size) 
     tir_grid grid = {(char *)buffer, columns * size, size};
     return grid;
 }
-static inline char *tir_grid_at(tir_grid g, int64_t i, int64_t j) { return g.data + i * g.row + j * g.column; }
+TIR_INLINE char *tir_grid_at(tir_grid g, int64_t i, int64_t j) { return g.data + i * g.row + j * g.column; }
 static inline tir_grid tir_grid_from(tir_grid g, int64_t i, int64_t j) {
     return tir_grid_of(tir_grid_at(g, i, j), g.row, g.column);
 }

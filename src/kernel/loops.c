@@ -63,8 +63,6 @@
     X(LT, UNSIGNED, 0, bits, booleans, TIR_ONES_IF(a < b)) \
     X(LE, UNSIGNED, 0, bits, booleans, TIR_ONES_IF(a <= b))
 
-#define TIR_NO_LOOPS(X)
-
 /* Conversions belong to the instance of their wider side. The others are in loops_portable.c. */
 #define TIR_CONVERSIONS_32(X) \
     X(TO_F32, SIGNED,   0, bits, bits, TIR_NAME(bits)(TIR_CONVERT(TIR_SIGNED(a), TIR_VEC))) \
@@ -90,14 +88,10 @@
     X(MINIMUM,  FLOAT,    1, INFINITY,          TIR_NAME(minimum)(a, b))
 #define TIR_INTEGER_FOLDS(X) \
     X(ADD,      INTEGER,  1, 0,                 a + b) \
-    X(MULTIPLY, INTEGER,  1, 1,                 a * b) \
     X(AND,      INTEGER,  1, -1,                a & b) \
     X(OR,       INTEGER,  1, 0,                 a | b) \
-    X(XOR,      INTEGER,  1, 0,                 a ^ b) \
     X(MAXIMUM,  SIGNED,   1, TIR_SIGN_BIT,      TIR_NAME(signed_max)(a, b)) \
-    X(MINIMUM,  SIGNED,   1, TIR_SIGN_BIT - 1,  TIR_NAME(signed_min)(a, b)) \
-    X(MAXIMUM,  UNSIGNED, 1, 0,                 TIR_NAME(unsigned_max)(a, b)) \
-    X(MINIMUM,  UNSIGNED, 1, -1,                TIR_NAME(unsigned_min)(a, b))
+    X(MINIMUM,  SIGNED,   1, TIR_SIGN_BIT - 1,  TIR_NAME(signed_min)(a, b))
 /* clang-format on */
 
 /* An expression sees floats if its kind is FLOAT, and otherwise unsigned integers, which wrap. */

@@ -177,17 +177,17 @@ static TIR_TARGET void TIR_NAME(threefry_odd)(TIR_LOOP_PARAMETERS) {
 
 /* ---- The table ---- */
 
-/* Each loop costs time to compile. Few x86 CPUs use their baseline, so it does without those for uniform operands;
- * and AVX-512 borrows from AVX2 those for 64-bit integers, and the folds of all integers. */
+/* Each loop costs time to compile. Few x86 CPUs use their baseline, so it does without those for uniform operands
+ * and the folds of integers. AVX-512 borrows all that works on integers from AVX2. */
 #if TIR_X86 && TIR_VECTOR_BYTES == 16
 #define TIR_VARIANT(rows)
 #else
 #define TIR_VARIANT(rows) rows
 #endif
 #if TIR_VECTOR_BYTES < 64
-#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP) TIR_INTEGER_LOOPS(LOOP) TIR_INTEGER_FOLDS(FOLD)
+#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP) TIR_INTEGER_LOOPS(LOOP) TIR_VARIANT(TIR_INTEGER_FOLDS(FOLD))
 #else
-#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP) TIR_BY_BITS(TIR_INTEGER_LOOPS, TIR_NO_LOOPS)(LOOP)
+#define TIR_OWN_LOOPS(LOOP, FOLD) TIR_FLOAT_LOOPS(LOOP)
 #endif
 
 /* clang-format off */

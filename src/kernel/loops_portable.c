@@ -57,6 +57,19 @@ static inline uint64_t tir_saturate_unsigned(double x) { return x >= 0x1p64 ? UI
     TIR_PORTABLE_FLOAT_LOOPS(X, F64, double, fmod) \
     X(TO_F32, I64, int64_t,  float, a) \
     X(TO_F32, U64, uint64_t, float, a)
+
+/* X(op, kind, bits, type of a and b, expression) */
+#define TIR_PORTABLE_FOLDS_OF(X, bits) \
+    X(ADD,      INTEGER,  bits, uint##bits##_t, a + b) \
+    X(MULTIPLY, INTEGER,  bits, uint##bits##_t, a * b) \
+    X(AND,      INTEGER,  bits, uint##bits##_t, a & b) \
+    X(OR,       INTEGER,  bits, uint##bits##_t, a | b) \
+    X(XOR,      INTEGER,  bits, uint##bits##_t, a ^ b) \
+    X(MAXIMUM,  SIGNED,   bits, int##bits##_t,  a > b ? a : b) \
+    X(MINIMUM,  SIGNED,   bits, int##bits##_t,  a < b ? a : b) \
+    X(MAXIMUM,  UNSIGNED, bits, uint##bits##_t, a > b ? a : b) \
+    X(MINIMUM,  UNSIGNED, bits, uint##bits##_t, a < b ? a : b)
+#define TIR_PORTABLE_FOLDS(X) TIR_PORTABLE_FOLDS_OF(X, 32) TIR_PORTABLE_FOLDS_OF(X, 64)
 /* clang-format on */
 
 #define TIR_DEFINE_PORTABLE_LOOP(op, lane, type, result_type, expression)                                              \
@@ -73,9 +86,25 @@ static inline uint64_t tir_saturate_unsigned(double x) { return x >= 0x1p64 ? UI
 #define TIR_LIST_PORTABLE_LOOP(op, lane, type, result_type, expression)                                                \
     {TIR_LOOP_##op, 1 << TIR_LANE_##lane, 0, tir_loop_##op##_##lane},
 
+#define TIR_DEFINE_PORTABLE_FOLD(op, kind, bits, type, expression)                                                     \
+    static void tir_fold_##op##_##kind##bits(TIR_LOOP_PARAMETERS) {                                                    \
+        type a, b;                                                                                                     \
+        memcpy(&a, out, sizeof a);                                                                                     \
+        for (int64_t i = 0; i < count; i++) {                                                                          \
+            memcpy(&b, (const type *)pa + i, sizeof b);                                                                \
+            a = expression;                                                                                            \
+        }                                                                                                              \
+        memcpy(out, &a, sizeof a);                                                                                     \
+        (void)pb, (void)pc;                                                                                            \
+    }
+#define TIR_LIST_PORTABLE_FOLD(op, kind, bits, type, expression)                                                       \
+    {TIR_LOOP_##op, TIR_SERVES_##kind##bits, TIR_FOLDING, tir_fold_##op##_##kind##bits},
+
 TIR_PORTABLE_LOOPS(TIR_DEFINE_PORTABLE_LOOP)
+TIR_PORTABLE_FOLDS(TIR_DEFINE_PORTABLE_FOLD)
 
 const tir_loop_row *tir_portable_loops(void) {
-    static const tir_loop_row rows[] = {TIR_PORTABLE_LOOPS(TIR_LIST_PORTABLE_LOOP){0, 0, 0, NULL}};
+    static const tir_loop_row rows[] = {TIR_PORTABLE_LOOPS(TIR_LIST_PORTABLE_LOOP)
+                                            TIR_PORTABLE_FOLDS(TIR_LIST_PORTABLE_FOLD){0, 0, 0, NULL}};
     return rows;
 }

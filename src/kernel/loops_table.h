@@ -16,10 +16,14 @@ typedef struct tir_loop_row {
 
 #define TIR_LOOP_PARAMETERS void *out, const void *pa, const void *pb, const void *pc, int64_t count
 
-/* Kinds of operand in a vector instance: the lanes that each serves. Those that end in 32 ignore TIR_BITS. */
+/* Kinds of operand in a vector instance: the lanes that each serves. Those that end in a width ignore TIR_BITS. */
 #define TIR_SERVES_FLOAT32 (1 << TIR_LANE_F32)
 #define TIR_SERVES_SIGNED32 (1 << TIR_LANE_I32)
 #define TIR_SERVES_UNSIGNED32 (1 << TIR_LANE_U32)
+#define TIR_SERVES_INTEGER32 (TIR_SERVES_SIGNED32 | TIR_SERVES_UNSIGNED32)
+#define TIR_SERVES_SIGNED64 (1 << TIR_LANE_I64)
+#define TIR_SERVES_UNSIGNED64 (1 << TIR_LANE_U64)
+#define TIR_SERVES_INTEGER64 (TIR_SERVES_SIGNED64 | TIR_SERVES_UNSIGNED64)
 #define TIR_SERVES_FLOAT (1 << TIR_BY_BITS(TIR_LANE_F32, TIR_LANE_F64))
 #define TIR_SERVES_SIGNED (1 << TIR_BY_BITS(TIR_LANE_I32, TIR_LANE_I64))
 #define TIR_SERVES_UNSIGNED (1 << TIR_BY_BITS(TIR_LANE_U32, TIR_LANE_U64))

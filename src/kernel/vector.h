@@ -13,21 +13,9 @@
 #ifndef TIR_KERNEL_VECTOR_H
 #define TIR_KERNEL_VECTOR_H
 
-#include "kernel/isa.h"
+#include "kernel/intrinsics.h"
 
 #include <float.h>
-
-#if TIR_X86 && defined(__cplusplus) && !defined(__clang__) /* g++ 12 warns of its own intrinsics */
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#pragma GCC diagnostic ignored "-Wuninitialized"
-#include <immintrin.h>
-#pragma GCC diagnostic pop
-#elif TIR_X86
-#include <immintrin.h>
-#elif TIR_NEON
-#include <arm_neon.h>
-#endif
 
 #define TIR_JOIN_NOW(a, b) a##b
 #define TIR_JOIN(a, b) TIR_JOIN_NOW(a, b)
@@ -109,6 +97,16 @@
 #define TIR_UNROLL _Pragma("GCC unroll 32")
 #else
 #define TIR_UNROLL
+#endif
+
+/* The same where that makes much code, which the baseline of x86-64 is too rarely used to earn. */
+#define TIR_UNROLL_LONG TIR_JOIN(TIR_UNROLL_LONG_, TIR_SET)
+#define TIR_UNROLL_LONG_avx2 TIR_UNROLL
+#define TIR_UNROLL_LONG_avx512 TIR_UNROLL
+#if TIR_X86
+#define TIR_UNROLL_LONG_baseline
+#else
+#define TIR_UNROLL_LONG_baseline TIR_UNROLL
 #endif
 
 /* A vector whose lane j is lane pick(j, k) of a followed by b. `pick` is a macro; use under `#if TIR_WIDTH > 1`. */

@@ -26,6 +26,7 @@ static tir_loop_op tir_reduce_combiner(const tir_op *op) {
 
 /* A product whose one use is a sum is fused with it. This is decided here alone, so it has one rounding everywhere. */
 static void tir_defer_product(tir_planner *p, const tir_op *op) {
+    if (TIR_X86 && !tir_isa_fuses(p->isa)) return; /* the interpreter's multiply-add needs FMA there */
     bool sums = op->code == TIR_OP_REDUCE && tir_reduce_combiner(op) == TIR_LOOP_ADD;
     int terms = op->code == TIR_OP_ADD || op->code == TIR_OP_SUBTRACT ? 2 : sums;
     for (int i = terms - 1; i >= 0; i--) {
