@@ -12,7 +12,7 @@
 # make test-avx512      with AVX-512 emulated on AVX2
 # make test-cblas       the tests of products, with TIR_CBLAS and OpenBLAS
 # make test-neon        for aarch64, under QEMU
-# make test-platforms   test-tcc, test-arm, test-s390x, test-x87, test-windows and cortex-m4
+# make test-platforms   test-tcc, test-arm, test-s390x, test-x87, test-windows and test-cortex-m4
 # docs/embedding.md names the Debian packages that these need.
 CFLAGS ?= -O2
 BUILD ?= build
@@ -47,7 +47,7 @@ endif
 
 PLATFORMS = test-tcc test-arm test-s390x test-x87 test-windows
 VARIANTS = test-sanitized test-portable test-avx512 test-cblas test-neon $(PLATFORMS)
-.PHONY: all hello examples test single install uninstall bench clean FORCE self-test test-platforms cortex-m4 $(VARIANTS)
+.PHONY: all hello examples test single install uninstall bench clean FORCE self-test test-platforms test-cortex-m4 $(VARIANTS)
 all: $(BUILD)/tensorir
 
 hello: $(BUILD)/examples/hello
@@ -68,14 +68,16 @@ test-avx512: VARIANT = CFLAGS='-Og -Wno-psabi -include tests/emulate_avx512.h'
 test-cblas: VARIANT = CFLAGS='-O0 -DTIR_CBLAS -DTIR_NO_SIMD' LDLIBS=-lopenblas ONLY=gemm
 test-neon: VARIANT = CFLAGS=-O1 CC=aarch64-linux-gnu-gcc LDFLAGS=-static EMULATOR=qemu-aarch64
 test-tcc: VARIANT = CC=tcc THREADS= DEPENDENCIES=-MD
-test-arm: VARIANT = CFLAGS=-Og CC=arm-linux-gnueabihf-gcc LDFLAGS=-static EMULATOR=qemu-arm
-test-s390x: VARIANT = CFLAGS=-Og CC=s390x-linux-gnu-gcc LDFLAGS=-static EMULATOR=qemu-s390x
+test-arm: VARIANT = CFLAGS=-O1 CC=arm-linux-gnueabihf-gcc LDFLAGS=-static EMULATOR=qemu-arm
+test-s390x: VARIANT = CFLAGS='-O1 -fexcess-precision=fast' CC=s390x-linux-gnu-gcc LDFLAGS=-static EMULATOR=qemu-s390x
 test-x87: VARIANT = CFLAGS=-Og CC=i686-linux-gnu-gcc LDFLAGS=-static
 test-windows: VARIANT = CFLAGS=-O1 CC=x86_64-w64-mingw32-gcc LDFLAGS=-static EMULATOR=wine EXE=.exe
 $(VARIANTS):
 	$(MAKE) BUILD=$(BUILD)/$(@:test-%=%) $(VARIANT) self-test
 
-test-platforms: $(PLATFORMS) cortex-m4
+test-platforms: $(PLATFORMS) test-cortex-m4
+test-cortex-m4:
+	tests/ports/cortex-m4.sh
 
 single:
 	$(MAKE) SINGLE=1 BUILD=$(BUILD)/single examples test

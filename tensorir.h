@@ -591,6 +591,15 @@ TIR_INLINE bool tir_isa_fuses(tir_isa isa) { return isa != TIR_ISA_BASELINE || T
 #include <arm_neon.h>
 #endif
 
+/* GCC spills wide vectors to a Windows stack that it has not aligned for them (its bug 54412), and only some of its
+ * distributors patch that. These assembler macros make every such move an unaligned one, which is as fast. */
+#if TIR_X86 && defined(__SEH__) && !defined(__clang__)
+__asm__(".ifndef .Ltir_unaligned; .Ltir_unaligned = 1\n"
+        ".irp t, ps, pd; .macro vmova\\t x:vararg; vmovu\\t \\x; .endm; .endr\n"
+        ".irp t, , 32, 64; .macro vmovdqa\\t x:vararg; vmovdqu\\t \\x; .endm; .endr\n"
+        ".endif");
+#endif
+
 #endif
 /* ---- src/base/settings.inc ---- */
 /* How the single header is compiled. last.inc gives the rest of the user's file its settings back.
@@ -604,6 +613,8 @@ TIR_INLINE bool tir_isa_fuses(tir_isa isa) { return isa != TIR_ISA_BASELINE || T
 #pragma GCC optimize("fp-contract=off")
 #if __FLT_EVAL_METHOD__ == 2 /* nor keep it in an x87 register, which is wider */
 #pragma GCC optimize("float-store")
+#elif __FLT_EVAL_METHOD__ == 1 /* nor compute floats as doubles, as strict C does on s390x */
+#pragma GCC optimize("excess-precision=fast")
 #endif
 #endif
 
@@ -19618,10 +19629,14 @@ static TIR_TARGET void TIR_NAME(transpose_block)(TIR_T *to, int64_t to_stride, c
     for (int64_t row = 0; row < rows; row += TIR_WIDTH)
         for (int64_t column = 0; column < columns; column += TIR_WIDTH) {
             int64_t r = tir_min64(row, rows - TIR_WIDTH), c = tir_min64(column, columns - TIR_WIDTH);
+#if TIR_WIDTH > 1
             TIR_VEC square[TIR_WIDTH];
             TIR_UNROLL for (int k = 0; k < TIR_WIDTH; k++) square[k] = TIR_NAME(load)(from + (c + k) * from_stride + r);
             TIR_NAME(transpose)(square);
             TIR_UNROLL for (int k = 0; k < TIR_WIDTH; k++) TIR_NAME(store)(to + (r + k) * to_stride + c, square[k]);
+#else
+            TIR_NAME(store_bits)(to + r * to_stride + c, TIR_NAME(load_bits)(from + c * from_stride + r));
+#endif
         }
 }
 
@@ -19836,10 +19851,14 @@ static TIR_TARGET void TIR_NAME(transpose_block)(TIR_T *to, int64_t to_stride, c
     for (int64_t row = 0; row < rows; row += TIR_WIDTH)
         for (int64_t column = 0; column < columns; column += TIR_WIDTH) {
             int64_t r = tir_min64(row, rows - TIR_WIDTH), c = tir_min64(column, columns - TIR_WIDTH);
+#if TIR_WIDTH > 1
             TIR_VEC square[TIR_WIDTH];
             TIR_UNROLL for (int k = 0; k < TIR_WIDTH; k++) square[k] = TIR_NAME(load)(from + (c + k) * from_stride + r);
             TIR_NAME(transpose)(square);
             TIR_UNROLL for (int k = 0; k < TIR_WIDTH; k++) TIR_NAME(store)(to + (r + k) * to_stride + c, square[k]);
+#else
+            TIR_NAME(store_bits)(to + r * to_stride + c, TIR_NAME(load_bits)(from + c * from_stride + r));
+#endif
         }
 }
 
@@ -20061,10 +20080,14 @@ static TIR_TARGET void TIR_NAME(transpose_block)(TIR_T *to, int64_t to_stride, c
     for (int64_t row = 0; row < rows; row += TIR_WIDTH)
         for (int64_t column = 0; column < columns; column += TIR_WIDTH) {
             int64_t r = tir_min64(row, rows - TIR_WIDTH), c = tir_min64(column, columns - TIR_WIDTH);
+#if TIR_WIDTH > 1
             TIR_VEC square[TIR_WIDTH];
             TIR_UNROLL for (int k = 0; k < TIR_WIDTH; k++) square[k] = TIR_NAME(load)(from + (c + k) * from_stride + r);
             TIR_NAME(transpose)(square);
             TIR_UNROLL for (int k = 0; k < TIR_WIDTH; k++) TIR_NAME(store)(to + (r + k) * to_stride + c, square[k]);
+#else
+            TIR_NAME(store_bits)(to + r * to_stride + c, TIR_NAME(load_bits)(from + c * from_stride + r));
+#endif
         }
 }
 
@@ -20279,10 +20302,14 @@ static TIR_TARGET void TIR_NAME(transpose_block)(TIR_T *to, int64_t to_stride, c
     for (int64_t row = 0; row < rows; row += TIR_WIDTH)
         for (int64_t column = 0; column < columns; column += TIR_WIDTH) {
             int64_t r = tir_min64(row, rows - TIR_WIDTH), c = tir_min64(column, columns - TIR_WIDTH);
+#if TIR_WIDTH > 1
             TIR_VEC square[TIR_WIDTH];
             TIR_UNROLL for (int k = 0; k < TIR_WIDTH; k++) square[k] = TIR_NAME(load)(from + (c + k) * from_stride + r);
             TIR_NAME(transpose)(square);
             TIR_UNROLL for (int k = 0; k < TIR_WIDTH; k++) TIR_NAME(store)(to + (r + k) * to_stride + c, square[k]);
+#else
+            TIR_NAME(store_bits)(to + r * to_stride + c, TIR_NAME(load_bits)(from + c * from_stride + r));
+#endif
         }
 }
 
@@ -20500,10 +20527,14 @@ static TIR_TARGET void TIR_NAME(transpose_block)(TIR_T *to, int64_t to_stride, c
     for (int64_t row = 0; row < rows; row += TIR_WIDTH)
         for (int64_t column = 0; column < columns; column += TIR_WIDTH) {
             int64_t r = tir_min64(row, rows - TIR_WIDTH), c = tir_min64(column, columns - TIR_WIDTH);
+#if TIR_WIDTH > 1
             TIR_VEC square[TIR_WIDTH];
             TIR_UNROLL for (int k = 0; k < TIR_WIDTH; k++) square[k] = TIR_NAME(load)(from + (c + k) * from_stride + r);
             TIR_NAME(transpose)(square);
             TIR_UNROLL for (int k = 0; k < TIR_WIDTH; k++) TIR_NAME(store)(to + (r + k) * to_stride + c, square[k]);
+#else
+            TIR_NAME(store_bits)(to + r * to_stride + c, TIR_NAME(load_bits)(from + c * from_stride + r));
+#endif
         }
 }
 
@@ -20718,10 +20749,14 @@ static TIR_TARGET void TIR_NAME(transpose_block)(TIR_T *to, int64_t to_stride, c
     for (int64_t row = 0; row < rows; row += TIR_WIDTH)
         for (int64_t column = 0; column < columns; column += TIR_WIDTH) {
             int64_t r = tir_min64(row, rows - TIR_WIDTH), c = tir_min64(column, columns - TIR_WIDTH);
+#if TIR_WIDTH > 1
             TIR_VEC square[TIR_WIDTH];
             TIR_UNROLL for (int k = 0; k < TIR_WIDTH; k++) square[k] = TIR_NAME(load)(from + (c + k) * from_stride + r);
             TIR_NAME(transpose)(square);
             TIR_UNROLL for (int k = 0; k < TIR_WIDTH; k++) TIR_NAME(store)(to + (r + k) * to_stride + c, square[k]);
+#else
+            TIR_NAME(store_bits)(to + r * to_stride + c, TIR_NAME(load_bits)(from + c * from_stride + r));
+#endif
         }
 }
 
@@ -23213,6 +23248,12 @@ static tir_real_unary *tir_real_unary_of(tir_opcode code) {
     }
 }
 
+#ifdef __MINGW32__ /* whose pow squares repeatedly for a whole exponent, and loses digits */
+static double tir_real_power(double a, double b) { return (double)powl(a, b); }
+#else
+static double tir_real_power(double a, double b) { return pow(a, b); }
+#endif
+
 static tir_real_binary *tir_real_binary_of(tir_opcode code) {
     switch (code) {
     case TIR_OP_ADD: return tir_real_add;
@@ -23222,7 +23263,7 @@ static tir_real_binary *tir_real_binary_of(tir_opcode code) {
     case TIR_OP_REMAINDER: return fmod;
     case TIR_OP_MAXIMUM: return tir_real_maximum;
     case TIR_OP_MINIMUM: return tir_real_minimum;
-    case TIR_OP_POWER: return pow;
+    case TIR_OP_POWER: return tir_real_power;
     case TIR_OP_ATAN2: return atan2;
     case TIR_OP_HYPOT: return hypot;
     case TIR_OP_POLYGAMMA: return tir_polygamma;

@@ -48,6 +48,7 @@ int main(void) {
         fprintf(stderr, "%s\n", error.message);
         return 1;
     }
-    printf("%g %g %g %g, in %zu bytes\n", means[0], means[1], means[2], means[3], memory.used * sizeof(max_align_t));
+    printf("%g %g %g %g, in %d bytes\n", means[0], means[1], means[2], means[3],
+           (int)(memory.used * sizeof(max_align_t)));
     return !(means[0] == 6 && means[1] == 5 && means[2] == 4 && means[3] == 5);
 }

@@ -12,6 +12,30 @@ enum { BATCH = 256 };
 static long double exact_rsqrt(long double x) { return 1 / sqrtl(x); }
 static long double exact_logistic(long double x) { return x < 0 ? expl(x) / (1 + expl(x)) : 1 / (1 + expl(-x)); }
 
+#ifdef __MINGW32__
+/* MinGW reduces angles with 66 bits of pi, so those that we do not hand to it are reduced here, by fdlibm's parts. */
+static long double sinusoid(long double x, int quarters) {
+    if (!(fabsl(x) > 1 && fabsl(x) <= 0x1p30)) return quarters ? cosl(x) : sinl(x);
+    long double k = rintl(x * 0.6366197723675814);
+    long double r = x - k * 0x1.921fb544p0 - k * 0x1.0b4611a6p-34 - k * 0x1.3198a2ep-69 - k * 0x1.b839a252049c1p-104;
+    int quadrant = ((int)k + quarters) & 3;
+    return (quadrant & 2 ? -1 : 1) * (quadrant & 1 ? cosl(r) : sinl(r));
+}
+static long double exact_sin(long double x) { return sinusoid(x, 0); }
+static long double exact_cos(long double x) { return sinusoid(x, 1); }
+
+/* It also squares repeatedly for a whole exponent, which loses digits. */
+static long double exact_power(long double x, long double y) {
+    long double rough = powl(x, y), size = fabsl(x);
+    bool repeated = isnormal(rough) && y == rintl(y) && fabsl(y) > 64 && fabsl(y) < 0x1p62;
+    return repeated ? copysignl(powl(size, y - 0.5) * sqrtl(size), rough) : rough;
+}
+#else
+static long double exact_sin(long double x) { return sinl(x); }
+static long double exact_cos(long double x) { return cosl(x); }
+static long double exact_power(long double x, long double y) { return powl(x, y); }
+#endif
+
 /* Newton's method on erf near zero, and on the logarithm of erfc elsewhere. */
 static long double exact_erf_inv(long double x) {
     long double size = fabsl(x), half_root_pi = 0.886226925452758013649083741671L;
@@ -38,8 +62,8 @@ static const function functions[] = {
     {"log", TIR_LOOP_LOG, logl, 0, 3},
     {"log1p", TIR_LOOP_LOG1P, log1pl, -1, 2},
     {"logistic", TIR_LOOP_LOGISTIC, exact_logistic, -6, 6},
-    {"sin", TIR_LOOP_SIN, sinl, -7, 7},
-    {"cos", TIR_LOOP_COS, cosl, -7, 7},
+    {"sin", TIR_LOOP_SIN, exact_sin, -7, 7},
+    {"cos", TIR_LOOP_COS, exact_cos, -7, 7},
     {"tanh", TIR_LOOP_TANH, tanhl, -2, 2},
     {"erf", TIR_LOOP_ERF, erfl, -3, 3},
     {"erf_inv", TIR_LOOP_ERF_INV, exact_erf_inv, -1, 1},
@@ -115,7 +139,7 @@ static void measure(const function *f, bool wide, long samples, double *worst) {
         fill_batch(f, wide, batch, x, y);
         for (int isa = 0; isa <= (int)tir_detect_isa(); isa++) run_loop((tir_isa)isa, f->op, wide, x, y, out[isa]);
         for (int i = 0; i < BATCH; i++) {
-            long double base = x[i], power = y[i], exact = f->exact ? f->exact(base) : powl(base, power);
+            long double base = x[i], power = y[i], exact = f->exact ? f->exact(base) : exact_power(base, power);
             for (int isa = 0; isa <= (int)tir_detect_isa(); isa++) {
                 double error = ulps(out[isa][i], exact, wide);
                 if (error <= worst[isa]) continue;

@@ -33,9 +33,21 @@ static bool same_element(tir_dtype t, const void *a, int64_t i, const void *b, i
     return tir_load_bits(t, a, i) == tir_load_bits(t, b, j);
 }
 
+#if defined(__MINGW32__) && TIR_X86 /* whose library rounds twice */
+#define FUSING __attribute__((target("fma")))
+#define FMA(f) __builtin_##f
+#else
+#define FUSING
+#define FMA(f) f
+#endif
+
+static FUSING double fused(tir_dtype t, double a, double b, double c) {
+    return t == TIR_F32 ? FMA(fmaf)((float)a, (float)b, (float)c) : FMA(fma)(a, b, c);
+}
+
 static double naive_multiply_add(tir_isa isa, tir_dtype t, double a, double b, double c) {
-    if (tir_isa_fuses(isa)) return t == TIR_F32 ? fmaf((float)a, (float)b, (float)c) : fma(a, b, c);
-    return (t == TIR_F32 ? (float)(a * b) : a * b) + c;
+    if (tir_isa_fuses(isa)) return fused(t, a, b, c);
+    return (t == TIR_F32 ? (float)(a * b) : (double)(a * b)) + c;
 }
 
 static double naive_float(tir_isa isa, tir_loop_op op, tir_dtype t, double a, double b, double c) {

@@ -9,6 +9,8 @@
 #pragma GCC optimize("fp-contract=off")
 #if __FLT_EVAL_METHOD__ == 2 /* nor keep it in an x87 register, which is wider */
 #pragma GCC optimize("float-store")
+#elif __FLT_EVAL_METHOD__ == 1 /* nor compute floats as doubles, as strict C does on s390x */
+#pragma GCC optimize("excess-precision=fast")
 #endif
 #endif
 

@@ -95,6 +95,12 @@ static tir_real_unary *tir_real_unary_of(tir_opcode code) {
     }
 }
 
+#ifdef __MINGW32__ /* whose pow squares repeatedly for a whole exponent, and loses digits */
+static double tir_real_power(double a, double b) { return (double)powl(a, b); }
+#else
+static double tir_real_power(double a, double b) { return pow(a, b); }
+#endif
+
 static tir_real_binary *tir_real_binary_of(tir_opcode code) {
     switch (code) {
     case TIR_OP_ADD: return tir_real_add;
@@ -104,7 +110,7 @@ static tir_real_binary *tir_real_binary_of(tir_opcode code) {
     case TIR_OP_REMAINDER: return fmod;
     case TIR_OP_MAXIMUM: return tir_real_maximum;
     case TIR_OP_MINIMUM: return tir_real_minimum;
-    case TIR_OP_POWER: return pow;
+    case TIR_OP_POWER: return tir_real_power;
     case TIR_OP_ATAN2: return atan2;
     case TIR_OP_HYPOT: return hypot;
     case TIR_OP_POLYGAMMA: return tir_polygamma;

@@ -16,4 +16,13 @@
 #include <arm_neon.h>
 #endif
 
+/* GCC spills wide vectors to a Windows stack that it has not aligned for them (its bug 54412), and only some of its
+ * distributors patch that. These assembler macros make every such move an unaligned one, which is as fast. */
+#if TIR_X86 && defined(__SEH__) && !defined(__clang__)
+__asm__(".ifndef .Ltir_unaligned; .Ltir_unaligned = 1\n"
+        ".irp t, ps, pd; .macro vmova\\t x:vararg; vmovu\\t \\x; .endm; .endr\n"
+        ".irp t, , 32, 64; .macro vmovdqa\\t x:vararg; vmovdqu\\t \\x; .endm; .endr\n"
+        ".endif");
+#endif
+
 #endif

@@ -73,10 +73,14 @@ static TIR_TARGET void TIR_NAME(transpose_block)(TIR_T *to, int64_t to_stride, c
     for (int64_t row = 0; row < rows; row += TIR_WIDTH)
         for (int64_t column = 0; column < columns; column += TIR_WIDTH) {
             int64_t r = tir_min64(row, rows - TIR_WIDTH), c = tir_min64(column, columns - TIR_WIDTH);
+#if TIR_WIDTH > 1
             TIR_VEC square[TIR_WIDTH];
             TIR_UNROLL for (int k = 0; k < TIR_WIDTH; k++) square[k] = TIR_NAME(load)(from + (c + k) * from_stride + r);
             TIR_NAME(transpose)(square);
             TIR_UNROLL for (int k = 0; k < TIR_WIDTH; k++) TIR_NAME(store)(to + (r + k) * to_stride + c, square[k]);
+#else
+            TIR_NAME(store_bits)(to + r * to_stride + c, TIR_NAME(load_bits)(from + c * from_stride + r));
+#endif
         }
 }
 
