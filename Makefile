@@ -10,7 +10,7 @@
 # make test-sanitized   under AddressSanitizer and UndefinedBehaviorSanitizer
 # make test-portable    with TIR_NO_SIMD
 # make test-avx512      with AVX-512 emulated on AVX2
-# make test-cblas       the tests of products, with TIR_CBLAS and OpenBLAS
+# make test-cblas       the products, with TIR_CBLAS and OpenBLAS
 # make test-neon        for aarch64, under QEMU
 # make test-platforms   test-tcc, test-arm, test-s390x, test-x87, test-windows and test-cortex-m4
 # docs/embedding.md names the Debian packages that these need.
@@ -46,8 +46,8 @@ HELPERS = $(filter-out tests/main.c $(TESTS),$(wildcard tests/*.c))
 endif
 
 PLATFORMS = test-tcc test-arm test-s390x test-x87 test-windows
-VARIANTS = test-sanitized test-portable test-avx512 test-cblas test-neon $(PLATFORMS)
-.PHONY: all hello examples test single install uninstall bench clean FORCE self-test test-platforms test-cortex-m4 $(VARIANTS)
+VARIANTS = test-sanitized test-portable test-avx512 test-neon $(PLATFORMS)
+.PHONY: all hello examples test single install uninstall bench clean FORCE self-test test-cblas test-platforms test-cortex-m4 $(VARIANTS)
 all: $(BUILD)/tensorir
 
 hello: $(BUILD)/examples/hello
@@ -65,7 +65,6 @@ self-test: $(BUILD)/selftest
 test-sanitized: VARIANT = CFLAGS='-Og -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all'
 test-portable: VARIANT = CFLAGS='-Og -DTIR_NO_SIMD'
 test-avx512: VARIANT = CFLAGS='-Og -Wno-psabi -include tests/emulate_avx512.h'
-test-cblas: VARIANT = CFLAGS='-O0 -DTIR_CBLAS -DTIR_NO_SIMD' LDLIBS=-lopenblas ONLY=gemm
 test-neon: VARIANT = CFLAGS=-O1 CC=aarch64-linux-gnu-gcc LDFLAGS=-static EMULATOR=qemu-aarch64
 test-tcc: VARIANT = CC=tcc THREADS= DEPENDENCIES=-MD
 test-arm: VARIANT = CFLAGS=-O1 CC=arm-linux-gnueabihf-gcc LDFLAGS=-static EMULATOR=qemu-arm
@@ -74,6 +73,11 @@ test-x87: VARIANT = CFLAGS=-Og CC=i686-linux-gnu-gcc LDFLAGS=-static
 test-windows: VARIANT = CFLAGS=-O1 CC=x86_64-w64-mingw32-gcc LDFLAGS=-static EMULATOR=wine EXE=.exe
 $(VARIANTS):
 	$(MAKE) BUILD=$(BUILD)/$(@:test-%=%) $(VARIANT) self-test
+
+# Only the sources that know the switch are compiled again.
+test-cblas: $(TEST_OBJECTS) $(BUILD)/libsupport.a $(BUILD)/libtensorir.a
+	$(COMPILE) -DTIR_CBLAS $$(grep -l TIR_CBLAS src/*/*.c) $^ $(LDFLAGS) -lopenblas -lm -o $(BUILD)/selftest-cblas
+	for group in gemm conv packing factor; do $(BUILD)/selftest-cblas $${group}_test || exit; done
 
 test-platforms: $(PLATFORMS) test-cortex-m4
 test-cortex-m4:
