@@ -56,8 +56,8 @@ hello: $(BUILD)/examples/hello
 examples: $(EXAMPLES)
 
 test: $(BUILD)/selftest $(if $(ONLY),,$(BUILD)/tensorir)
-	$(if $(ONLY),,sh tests/cli.sh $(BUILD)/tensorir)
-	$(BUILD)/selftest $(ONLY)
+	$(if $(ONLY),,sh tests/cli.sh $(BUILD)/tensorir$(EXE))
+	$(EMULATOR) $<$(EXE) $(ONLY)
 
 self-test: $(BUILD)/selftest
 	$(EMULATOR) $<$(EXE) $(ONLY)
@@ -72,7 +72,7 @@ test-s390x: VARIANT = CFLAGS='-O1 -fexcess-precision=fast' CC=s390x-linux-gnu-gc
 test-x87: VARIANT = CFLAGS=-Og CC=i686-linux-gnu-gcc LDFLAGS=-static
 test-windows: VARIANT = CFLAGS=-O1 CC=x86_64-w64-mingw32-gcc LDFLAGS=-static EMULATOR=wine EXE=.exe
 $(VARIANTS):
-	$(MAKE) BUILD=$(BUILD)/$(@:test-%=%) $(VARIANT) self-test
+	$(MAKE) BUILD=$(BUILD)/$(@:test-%=%) $(VARIANT) $(if $(filter $@,$(PLATFORMS)),test,self-test)
 
 # Only the sources that know the switch are compiled again.
 test-cblas: $(TEST_OBJECTS) $(BUILD)/libsupport.a $(BUILD)/libtensorir.a

@@ -618,6 +618,12 @@ __asm__(".ifndef .Ltir_unaligned; .Ltir_unaligned = 1\n"
 #endif
 #endif
 
+/* Under /sdl, MSVC would refuse to negate an unsigned number, or to call standard C's fopen. */
+#ifdef _MSC_VER
+#pragma warning(push)
+#pragma warning(disable : 4146 4996)
+#endif
+
 /* The kernels are vectorised and unrolled in their source, so these passes would only double the time to compile. */
 #if defined(__OPTIMIZE__) && !defined(__clang__) && defined(__GNUC__) && __GNUC__ >= 8
 #define TIR_CHOOSES_PASSES
@@ -21189,7 +21195,8 @@ void tir_key_sort_run(const tir_key_sort *sort, void *keys, const void *const *i
 /* ---- src/kernel/special.c ---- */
 
 /* The asymptotic series below have converged to a double's precision from here on. */
-enum { TIR_ASYMPTOTIC = 12, TIR_BERNOULLI_TERMS = 12 };
+#define TIR_ASYMPTOTIC 12
+enum { TIR_BERNOULLI_TERMS = 12 };
 
 /* The Bernoulli number B(2k), for k from 1. */
 static double tir_bernoulli(int k) {
@@ -48700,7 +48707,7 @@ static bool tir_conversion_recipe(tir_dtype from, tir_dtype to, tir_recipe *reci
     if (recipe->rounds && (to_float ? tir_is_lane_type(from) && from != TIR_F32 : from_float)) return false;
     tir_lane source = tir_lane_of(from), target = tir_lane_of(to);
     bool same_bits = from_float == to_float && tir_lane_width(source) == tir_lane_width(target);
-    recipe->op = same_bits ? TIR_LOOP_COPY : (tir_loop_op)(TIR_LOOP_TO_F32 + target);
+    recipe->op = same_bits ? TIR_LOOP_COPY : (tir_loop_op)(TIR_LOOP_TO_F32 + (int)target);
     return true;
 }
 
@@ -50273,12 +50280,12 @@ char *tir_read_file(tir_context *cx, const char *path, size_t *size) {
 #include <errno.h>
 #include <stdio.h>
 
-/* The size of an ordinary file, or 0 for a pipe. A directory claims a size, but gives no byte. */
+/* The size of an ordinary file, or 0 for a pipe or a size past `long`. A directory claims a size, but has no byte. */
 static int64_t tir_likely_size(FILE *file) {
-    long size = fseek(file, 0, SEEK_END) == 0 ? ftell(file) : -1;
-    if (size < 0) return 0;
+    if (fseek(file, 0, SEEK_END) != 0) return 0;
+    long size = ftell(file);
     rewind(file);
-    return ungetc(getc(file), file) == EOF ? 0 : size;
+    return size < 0 || ungetc(getc(file), file) == EOF ? 0 : size;
 }
 
 char *tir_read_file(tir_context *cx, const char *path, size_t *size) {
@@ -51463,11 +51470,15 @@ bool tir_set_derivative(tir_module *module, const char *name, const char *jvp, c
 #elif defined(__GNUC__) && !defined(__TINYC__)
 #pragma GCC pop_options
 #endif
+#ifdef _MSC_VER
+#pragma warning(pop)
+#endif
 #undef TIR_ACTION
 #undef TIR_ALIGNMENT
 #undef TIR_ALLOC
 #undef TIR_APPEND
 #undef TIR_ARM
+#undef TIR_ASYMPTOTIC
 #undef TIR_AS_BITS
 #undef TIR_AS_OPERAND
 #undef TIR_AT

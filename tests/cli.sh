@@ -1,11 +1,11 @@
 #!/bin/sh
-# usage: cli.sh TOOL   Tries the command-line tool as a user would, in a folder of its own.
+# usage: cli.sh TOOL   Tries the command-line tool as a user would, in a folder of its own, under any $EMULATOR.
 tool=$(cd "$(dirname "$1")" && pwd)/$(basename "$1")
 folder=$(mktemp -d) && cd "$folder" || exit 1
 trap 'rm -rf "$folder"' EXIT
 passed=0 failed=0
 
-tensorir() { "$tool" "$@"; }
+tensorir() { $EMULATOR "$tool" "$@"; }
 
 # expect STATUS TEXT COMMAND: the command exits so, and TEXT is in what it prints, with lines joined by |.
 expect() {

@@ -23,6 +23,7 @@ enum { CACHE_LINE = 64, PAGE = 4096, HUGE_ARRAY = 1 << 22 };
 void prepare_streams(void) {
     _setmode(_fileno(stdin), _O_BINARY);
     _setmode(_fileno(stdout), _O_BINARY);
+    _setmode(_fileno(stderr), _O_BINARY);
 }
 
 void make_directory(const char *path) { _mkdir(path); }

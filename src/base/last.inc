@@ -7,3 +7,6 @@
 #elif defined(__GNUC__) && !defined(__TINYC__)
 #pragma GCC pop_options
 #endif
+#ifdef _MSC_VER
+#pragma warning(pop)
+#endif

@@ -14,6 +14,12 @@
 #endif
 #endif
 
+/* Under /sdl, MSVC would refuse to negate an unsigned number, or to call standard C's fopen. */
+#ifdef _MSC_VER
+#pragma warning(push)
+#pragma warning(disable : 4146 4996)
+#endif
+
 /* The kernels are vectorised and unrolled in their source, so these passes would only double the time to compile. */
 #if defined(__OPTIMIZE__) && !defined(__clang__) && defined(__GNUC__) && __GNUC__ >= 8
 #define TIR_CHOOSES_PASSES

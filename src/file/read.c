@@ -14,12 +14,12 @@ char *tir_read_file(tir_context *cx, const char *path, size_t *size) {
 #include <errno.h>
 #include <stdio.h>
 
-/* The size of an ordinary file, or 0 for a pipe. A directory claims a size, but gives no byte. */
+/* The size of an ordinary file, or 0 for a pipe or a size past `long`. A directory claims a size, but has no byte. */
 static int64_t tir_likely_size(FILE *file) {
-    long size = fseek(file, 0, SEEK_END) == 0 ? ftell(file) : -1;
-    if (size < 0) return 0;
+    if (fseek(file, 0, SEEK_END) != 0) return 0;
+    long size = ftell(file);
     rewind(file);
-    return ungetc(getc(file), file) == EOF ? 0 : size;
+    return size < 0 || ungetc(getc(file), file) == EOF ? 0 : size;
 }
 
 char *tir_read_file(tir_context *cx, const char *path, size_t *size) {

@@ -1,7 +1,8 @@
 #include "kernel/special.h"
 
 /* The asymptotic series below have converged to a double's precision from here on. */
-enum { TIR_ASYMPTOTIC = 12, TIR_BERNOULLI_TERMS = 12 };
+#define TIR_ASYMPTOTIC 12
+enum { TIR_BERNOULLI_TERMS = 12 };
 
 /* The Bernoulli number B(2k), for k from 1. */
 static double tir_bernoulli(int k) {

@@ -80,7 +80,7 @@ static bool tir_conversion_recipe(tir_dtype from, tir_dtype to, tir_recipe *reci
     if (recipe->rounds && (to_float ? tir_is_lane_type(from) && from != TIR_F32 : from_float)) return false;
     tir_lane source = tir_lane_of(from), target = tir_lane_of(to);
     bool same_bits = from_float == to_float && tir_lane_width(source) == tir_lane_width(target);
-    recipe->op = same_bits ? TIR_LOOP_COPY : (tir_loop_op)(TIR_LOOP_TO_F32 + target);
+    recipe->op = same_bits ? TIR_LOOP_COPY : (tir_loop_op)(TIR_LOOP_TO_F32 + (int)target);
     return true;
 }
 
