@@ -12,7 +12,7 @@
 # make test-avx512      with AVX-512 emulated on AVX2
 # make test-cblas       the products, with TIR_CBLAS and OpenBLAS
 # make test-neon        for aarch64, under QEMU
-# make test-platforms   test-tcc, test-arm, test-s390x, test-x87, test-windows and test-cortex-m4
+# make test-platforms   the other platforms: test-tcc, test-arm, test-s390x, test-x87, test-windows and test-cortex-m4
 # docs/embedding.md names the Debian packages that these need.
 CFLAGS ?= -O2
 BUILD ?= build
@@ -47,7 +47,8 @@ endif
 
 PLATFORMS = test-tcc test-arm test-s390x test-x87 test-windows
 VARIANTS = test-sanitized test-portable test-avx512 test-neon $(PLATFORMS)
-.PHONY: all hello examples test single install uninstall bench clean FORCE self-test test-cblas test-platforms test-cortex-m4 $(VARIANTS)
+.PHONY: all hello examples test single install uninstall bench clean FORCE
+.PHONY: self-test test-cblas test-platforms test-cortex-m4 $(VARIANTS)
 all: $(BUILD)/tensorir
 
 hello: $(BUILD)/examples/hello
@@ -62,17 +63,17 @@ test: $(BUILD)/selftest $(if $(ONLY),,$(BUILD)/tensorir)
 self-test: $(BUILD)/selftest
 	$(EMULATOR) $<$(EXE) $(ONLY)
 
-test-sanitized: VARIANT = CFLAGS='-Og -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all'
-test-portable: VARIANT = CFLAGS='-Og -DTIR_NO_SIMD'
-test-avx512: VARIANT = CFLAGS='-Og -Wno-psabi -include tests/emulate_avx512.h'
-test-neon: VARIANT = CFLAGS=-O1 CC=aarch64-linux-gnu-gcc LDFLAGS=-static EMULATOR=qemu-aarch64
-test-tcc: VARIANT = CC=tcc THREADS= DEPENDENCIES=-MD
-test-arm: VARIANT = CFLAGS=-O1 CC=arm-linux-gnueabihf-gcc LDFLAGS=-static EMULATOR=qemu-arm
-test-s390x: VARIANT = CFLAGS='-O1 -fexcess-precision=fast' CC=s390x-linux-gnu-gcc LDFLAGS=-static EMULATOR=qemu-s390x
-test-x87: VARIANT = CFLAGS=-Og CC=i686-linux-gnu-gcc LDFLAGS=-static
-test-windows: VARIANT = CFLAGS=-O1 CC=x86_64-w64-mingw32-gcc LDFLAGS=-static EMULATOR=wine EXE=.exe
+test-sanitized: VARIANT = self-test CFLAGS='-Og -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all'
+test-portable: VARIANT = self-test CFLAGS='-Og -DTIR_NO_SIMD'
+test-avx512: VARIANT = self-test CFLAGS='-Og -Wno-psabi -include tests/emulate_avx512.h'
+test-neon: VARIANT = self-test CFLAGS=-O1 CC=aarch64-linux-gnu-gcc LDFLAGS=-static EMULATOR=qemu-aarch64
+test-tcc: VARIANT = self-test CC=tcc THREADS= DEPENDENCIES=-MD
+test-arm: VARIANT = test CFLAGS=-O1 CC=arm-linux-gnueabihf-gcc LDFLAGS=-static EMULATOR=qemu-arm
+test-s390x: VARIANT = test CFLAGS='-O1 -fexcess-precision=fast' CC=s390x-linux-gnu-gcc LDFLAGS=-static EMULATOR=qemu-s390x
+test-x87: VARIANT = test CFLAGS=-Og CC=i686-linux-gnu-gcc LDFLAGS=-static
+test-windows: VARIANT = test CFLAGS=-O1 CC=x86_64-w64-mingw32-gcc LDFLAGS=-static EMULATOR=wine EXE=.exe
 $(VARIANTS):
-	$(MAKE) BUILD=$(BUILD)/$(@:test-%=%) $(VARIANT) $(if $(filter $@,$(PLATFORMS)),test,self-test)
+	$(MAKE) BUILD=$(BUILD)/$(@:test-%=%) $(VARIANT)
 
 # Only the sources that know the switch are compiled again.
 test-cblas: $(TEST_OBJECTS) $(BUILD)/libsupport.a $(BUILD)/libtensorir.a

@@ -6,7 +6,7 @@ trap 'echo "FAIL at line $LINENO: $BASH_COMMAND" >&2' ERR
 root=$(cd "$(dirname "$0")/../.." && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-export HOME="$scratch/a user" CFLAGS='-O0 -DTIR_NO_SIMD' MAKEFLAGS=-s # the header is compiled three times
+export HOME="$scratch/a user" CFLAGS='-O0 -DTIR_NO_SIMD -DTIR_NO_TRANSFORMS' MAKEFLAGS=-s # the header is compiled three times
 export CXXFLAGS=$CFLAGS
 prefix=$HOME/.local
 source=$scratch/source
@@ -58,7 +58,7 @@ eval "$(block sh 3)"
 greets build/app
 
 echo "a program with its own copy"
-pkg-config --cflags tensorir | xargs cc -DTIR_NO_SIMD -c own_copy.c
+pkg-config --cflags tensorir | xargs cc $CFLAGS -c own_copy.c
 pkg-config --libs tensorir | xargs cc own_copy.o -Wl,-rpath,"$prefix/lib" -o shared
 cc own_copy.o "$prefix/lib/libtensorir.a" -lm -o static
 greets ./shared
