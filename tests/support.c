@@ -34,11 +34,6 @@ void append(buffer *out, const char *format, ...) {
     free(piece);
 }
 
-typedef struct failing_heap {
-    int countdown, live;
-    bool for_good, failed;
-} failing_heap;
-
 static void *allocate_or_fail(void *user, size_t size) {
     failing_heap *heap = (failing_heap *)user;
     if (heap->countdown-- == 0 || (heap->failed && heap->for_good)) {
@@ -54,10 +49,15 @@ static void release_counted(void *user, void *memory) {
     free(memory);
 }
 
+tir_allocator allocator_of(failing_heap *heap) {
+    tir_allocator allocator = {allocate_or_fail, release_counted, heap};
+    return allocator;
+}
+
 void fail_every_allocation(void (*work)(const tir_options *options, tir_error *error)) {
     for (int attempt = 0;; attempt++) {
         failing_heap heap = {attempt / 2, 0, attempt % 2 == 1, false};
-        tir_options options = {.allocator = {allocate_or_fail, release_counted, &heap}};
+        tir_options options = {.allocator = allocator_of(&heap)};
         tir_error error = {0};
         work(&options, &error);
         CHECK_THAT(error.code == (heap.failed ? TIR_ERROR_MEMORY : TIR_OK), "allocation %d: code %d: %s", attempt / 2,

@@ -18,6 +18,14 @@ void append(buffer *out, const char *format, ...);
 
 /* ---- Failing allocations ---- */
 
+/* Fails the allocation that finds `countdown` at zero, and if `for_good` all later ones. */
+typedef struct failing_heap {
+    int countdown, live;
+    bool for_good, failed;
+} failing_heap;
+
+tir_allocator allocator_of(failing_heap *heap);
+
 /* Runs `work` with its first allocation failing, then its second, and so on, once alone and once with all later ones.
  * Checks that each failure is reported as TIR_ERROR_MEMORY, that nothing leaks, and that the last try succeeds. */
 void fail_every_allocation(void (*work)(const tir_options *options, tir_error *error));

@@ -2,7 +2,12 @@
 
 #include <stdio.h>
 
-enum { TIR_FIRST_CHUNK = 4096, TIR_LARGEST_CHUNK = 1 << 18, TIR_FIRST_CAPACITY = 4 };
+/* Tests set this to 0. Each item is then an allocation of its own, which a sanitizer watches and which can fail. */
+#ifndef TIR_LARGEST_CHUNK
+#define TIR_LARGEST_CHUNK (1 << 18)
+#endif
+
+enum { TIR_FIRST_CHUNK = 4096, TIR_FIRST_CAPACITY = 4 };
 
 typedef struct tir_chunk {
     struct tir_chunk *next;

@@ -24,6 +24,20 @@ bool check_that(bool holds, const char *file, int line, const char *format, ...)
     return true;
 }
 
+/* Every choice that a target makes follows from its input, so that a finding can be replayed. */
+static inline void seed_from(const uint8_t *data, size_t size) {
+    uint64_t hash = size;
+    for (size_t i = 0; i < size; i++) hash = (hash ^ data[i]) * UINT64_C(0x100000001B3);
+    random_seed(hash);
+}
+
+/* For one input in four, it fails one of the first 2^bits allocations, at any scale alike. */
+static inline failing_heap unreliable_heap(int bits) {
+    failing_heap heap = {-1, 0, random_below(2), false};
+    if (random_below(4) == 0) heap.countdown = (int)random_below(INT64_C(2) << random_below(bits));
+    return heap;
+}
+
 /* What is printed parses, and then prints the same. */
 static inline void require_round_trip(tir_module *module) {
     tir_error error = {0};
