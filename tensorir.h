@@ -666,6 +666,7 @@ typedef struct tir_context {
     int64_t memory, memory_limit; /* bytes held, and the most allowed */
     int depth;                    /* of recursion, for TIR_MAX_DEPTH */
     unsigned polls;               /* calls of tir_poll */
+    int interrupted;              /* a kernel was told to cancel, which the next tir_poll reports */
     tir_error error;              /* the first one sticks */
 } tir_context;
 
@@ -690,6 +691,9 @@ TIR_INLINE void tir_leave(tir_context *cx) { cx->depth--; }
 
 /* Cheap enough for every turn of a long loop. False once the work has failed or the host has cancelled it. */
 TIR_INTERNAL bool tir_poll(tir_context *cx);
+
+/* Asks the cancel hook from inside a kernel, on any thread. Once true, it stays so until the next tir_poll. */
+TIR_INTERNAL bool tir_is_interrupted(tir_context *cx);
 
 /* Zeroed memory for `count` items, aligned as malloc's, or NULL with the error recorded. Never NULL for count 0. */
 TIR_INTERNAL void *tir_alloc(tir_context *cx, int64_t count, size_t size);
@@ -822,6 +826,9 @@ TIR_INTERNAL bool tir_dims_ascending(tir_dims d);          /* strictly */
 TIR_INTERNAL bool tir_dims_are_axes(tir_dims d, int rank); /* distinct, and each in [0, rank) */
 TIR_INTERNAL int64_t tir_dims_product(tir_dims shape);     /* of a static shape; sticks at INT64_MAX */
 static inline bool tir_dims_has(tir_dims d, int64_t item) { return tir_dims_find(d, item) >= 0; }
+
+/* Sorts items of up to 8 bytes by their keys, in place. libc's qsort may call malloc, or take quadratic time. */
+TIR_INTERNAL void tir_heap_sort(void *items, int64_t count, size_t size, int64_t (*key)(const void *item));
 
 /* Steps `index` through `shape` in row-major order. After the last it returns false, with `index` all zero again. */
 static inline bool tir_next_index(int64_t *index, const int64_t *shape, int rank) {
@@ -985,8 +992,18 @@ typedef struct tir_team {
     tir_parallel_for parallel_for; /* set when size > 1 */
     char *scratch;                 /* worker w's starts at scratch + w * scratch_size, aligned to TIR_ALIGNMENT */
     size_t scratch_size;
-    bool failed; /* the host's parallel-for failed */
+    bool failed;          /* the host's parallel-for failed */
+    tir_context *watched; /* whose cancel hook long work asks, or NULL */
 } tir_team;
+
+/* Whether to abandon a kernel, leaving anything in its results. The hook is asked only about `work`, in cycles, that
+ * is worth it. Each loop that can take much longer than a pass over its memory goes through this. */
+static inline bool tir_gives_up(tir_context *watched, int64_t work) {
+    return watched && work >= 1 << 16 && tir_is_interrupted(watched);
+}
+
+/* The context to watch, if it has a cancel hook. */
+static inline tir_context *tir_watch(tir_context *cx) { return cx->cancel.requested ? cx : NULL; }
 
 /* Does items [first, end) of some job. `scratch` is this worker's own. */
 typedef void tir_work(const void *job, int64_t first, int64_t end, void *scratch);
@@ -1006,7 +1023,7 @@ static inline int64_t tir_share_start(int64_t items, int64_t shares, int64_t i) 
 
 /* A team of the calling thread alone, for a kernel that is called from inside an item. */
 static inline tir_team tir_team_alone(void *scratch) {
-    tir_team team = {1, {NULL, NULL}, (char *)scratch, 0, false};
+    tir_team team = {1, {NULL, NULL}, (char *)scratch, 0, false, NULL};
     return team;
 }
 
@@ -1392,7 +1409,7 @@ static inline int64_t tir_gemm_widened_bytes(tir_grid g, int64_t rows, int64_t c
 
 /* Computes one of `parts` rectangles of c. The operands are those of the product as it was before choosing. */
 TIR_INTERNAL void tir_gemm_run_part(const tir_gemm_plan *plan, const char *a, const char *b, char *c, int64_t part,
-                                    int64_t parts, char *scratch);
+                                    int64_t parts, char *scratch, tir_context *watched);
 
 /* The image of a (side 0) or of b (side 1) is what the method would copy from it in each run: a grid for each block of
  * the depth, and then the blocks. Its bytes are 0 if the operand is better read where it lies. Making it takes
@@ -1555,6 +1572,7 @@ typedef struct tir_conv_job {
     tir_conv_shape shape;
     const char *input, *kernel;
     char *output;
+    tir_context *watched;
 } tir_conv_job;
 
 /* The methods. Each gives its scratch, or -1 if it does not apply. */
@@ -5033,6 +5051,8 @@ static inline bool tir_is_op(tir_value x, tir_opcode code) { return x->op && x->
 static inline bool tir_is_map(const tir_op *op) { return tir_info(op->code)->trait == TIR_TRAIT_MAP; }
 static inline bool tir_is_linalg(const tir_op *op) { return op->code >= TIR_OP_GETRF && op->code <= TIR_OP_GTSV; }
 
+TIR_INTERNAL void tir_sort_by_id(tir_values values);
+
 /* The values from outside that an op's regions use, each once, in the order of their ids. */
 TIR_INTERNAL tir_values tir_captures(tir_arena *arena, const tir_op *op);
 
@@ -6070,7 +6090,12 @@ TIR_INTERNAL bool tir_require_room(tir_context *cx, const tir_program *program, 
 
 #include <stdio.h>
 
-enum { TIR_FIRST_CHUNK = 4096, TIR_LARGEST_CHUNK = 1 << 18, TIR_FIRST_CAPACITY = 4 };
+/* Tests set this to 0. Each item is then an allocation of its own, which a sanitizer watches and which can fail. */
+#ifndef TIR_LARGEST_CHUNK
+#define TIR_LARGEST_CHUNK (1 << 18)
+#endif
+
+enum { TIR_FIRST_CHUNK = 4096, TIR_FIRST_CAPACITY = 4 };
 
 typedef struct tir_chunk {
     struct tir_chunk *next;
@@ -6776,25 +6801,34 @@ tir_parallel_for tir_thread_pool_hook(tir_thread_pool *pool) {
 
 /* Cycles of work that repay waking one more worker and moving the data to its cache. */
 enum { TIR_WORTH_A_WORKER = 25000 };
+/* Cycles of work between two questions to the cancel hook. */
+enum { TIR_BETWEEN_QUESTIONS = 1 << 22 };
 
 typedef struct tir_team_shares {
     const tir_team *team;
     tir_work *work;
     const void *job;
-    int64_t items;
+    int64_t items, stint; /* the latter are done between two questions */
     int count;
     fenv_t mode; /* the caller's rounding, and its treatment of subnormals */
 } tir_team_shares;
 
-static void tir_team_do_share(void *argument, int i) {
-    const tir_team_shares *shares = (const tir_team_shares *)argument;
+static void tir_team_do_share(const tir_team_shares *shares, int i) {
     const tir_team *team = shares->team;
     char *scratch = team->scratch ? team->scratch + (size_t)i * team->scratch_size : NULL;
+    int64_t first = tir_share_start(shares->items, shares->count, i);
+    for (const int64_t end = tir_share_start(shares->items, shares->count, i + 1);; first += shares->stint) {
+        shares->work(shares->job, first, first + tir_min64(shares->stint, end - first), scratch);
+        if (end - first <= shares->stint || tir_is_interrupted(team->watched)) return;
+    }
+}
+
+static void tir_team_do_share_in_mode(void *argument, int i) {
+    const tir_team_shares *shares = (const tir_team_shares *)argument;
     fenv_t own;
     fegetenv(&own);
     fesetenv(&shares->mode);
-    shares->work(shares->job, tir_share_start(shares->items, shares->count, i),
-                 tir_share_start(shares->items, shares->count, i + 1), scratch);
+    tir_team_do_share(shares, i);
     fesetenv(&own);
 }
 
@@ -6803,9 +6837,11 @@ int tir_team_workers(const tir_team *team, int64_t cost) {
 }
 
 void tir_team_run(tir_team *team, tir_work *work, const void *job, int64_t items, int64_t cost) {
-    int count = team->size == 1 ? 1 : (int)tir_min64(tir_team_workers(team, cost), items);
-    if (count <= 1) {
-        if (items > 0) work(job, 0, items, team->scratch);
+    const int count = team->size == 1 ? 1 : (int)tir_min64(tir_team_workers(team, cost), items);
+    const int64_t stints = team->watched ? cost / TIR_BETWEEN_QUESTIONS : 0;
+    if (items <= 0) return;
+    if (count == 1 && stints == 0) {
+        work(job, 0, items, team->scratch);
         return;
     }
     tir_team_shares shares;
@@ -6814,8 +6850,12 @@ void tir_team_run(tir_team *team, tir_work *work, const void *job, int64_t items
     shares.job = job;
     shares.items = items;
     shares.count = count;
+    shares.stint = stints ? tir_max64(items / stints, 1) : items;
     fegetenv(&shares.mode);
-    if (!team->parallel_for.run(team->parallel_for.user, tir_team_do_share, &shares, count)) team->failed = true;
+    if (count == 1)
+        tir_team_do_share(&shares, 0);
+    else if (!team->parallel_for.run(team->parallel_for.user, tir_team_do_share_in_mode, &shares, count))
+        team->failed = true;
 }
 /* ---- src/kernel/conv.c ---- */
 /* The choice among the methods of convolution. */
@@ -6844,6 +6884,7 @@ void tir_conv_run(const tir_conv *conv, const void *input, const void *kernel, v
     job.input = (const char *)input;
     job.kernel = (const char *)kernel;
     job.output = (char *)output;
+    job.watched = team->watched;
     if (conv->method == TIR_CONV_PLANES) {
         tir_conv_by_planes(&job, team);
         return;
@@ -7183,7 +7224,8 @@ static void tir_depthwise_do_pixels(const void *data, int64_t first, int64_t end
 
 void tir_conv_depthwise(const tir_conv_job *job, tir_team *team) {
     const int64_t pixels = job->shape.pixels.count;
-    tir_team_run(team, tir_depthwise_do_pixels, job, pixels, pixels * job->conv->groups * job->shape.taps.count / 8);
+    tir_team_run(team, tir_depthwise_do_pixels, job, pixels,
+                 tir_size_mul(pixels * job->conv->groups, job->shape.taps.count) / 8);
 }
 
 /* ---- Groups that lie apart, as planes: a few at a time are transposed in the scratch ---- */
@@ -7278,6 +7320,7 @@ static void tir_conv_do_planes(const void *data, int64_t first, int64_t end, voi
             if (i < 2) tir_grid_copy(job->kernels, &copies[i], &own[i], planes.elements[i], transposed.groups);
         }
         tir_team alone = tir_team_alone(unused);
+        alone.watched = job->watched;
         tir_conv_run(&transposed, copies[0].data, copies[1].data, copies[2].data, &alone);
         tir_grid_copy(job->kernels, &own[2], &copies[2], planes.elements[2], transposed.groups);
     }
@@ -7288,7 +7331,7 @@ void tir_conv_by_planes(const tir_conv_job *job, tir_team *team) {
     tir_conv_planes_of(job->conv, job->kernels, &planes);
     const int64_t outputs = job->conv->batch * job->conv->groups * planes.elements[2];
     tir_team_run(team, tir_conv_do_planes, job, job->conv->batch * planes.chunks,
-                 outputs * (1 + planes.elements[1] / 8));
+                 tir_size_mul(outputs, 1 + planes.elements[1] / 8));
 }
 /* ---- src/kernel/conv_patches.c ---- */
 /* Any convolution, as products of blocks of patches, gathered in the cache, with blocks of weights. */
@@ -10769,11 +10812,13 @@ typedef struct tir_solve_job {
     const tir_factor_kernels *kernels;
     const tir_triangular *system;
     int64_t band; /* right-hand sides in an item */
+    tir_context *watched;
 } tir_solve_job;
 
 static void tir_solve_do_bands(const void *data, int64_t first, int64_t end, void *scratch) {
     const tir_solve_job *job = (const tir_solve_job *)data;
     tir_team alone = tir_team_alone(scratch);
+    alone.watched = job->watched;
     tir_triangular band = *job->system;
     for (int64_t j = first * job->band; j < end * job->band; j += job->band) {
         band.b = tir_grid_from(job->system->b, 0, j);
@@ -10789,7 +10834,7 @@ void tir_factor_solve(const tir_factor_kernels *kernels, const tir_triangular *s
         tir_solve_by_halves(kernels, system, team);
         return;
     }
-    const tir_solve_job job = {kernels, system, band};
+    const tir_solve_job job = {kernels, system, band, team->watched};
     const int64_t cost = tir_size_mul(system->order * system->order, system->count) / 16;
     tir_team_run(team, tir_solve_do_bands, &job, tir_ceil_div(system->count, band), cost);
 }
@@ -13885,6 +13930,7 @@ typedef struct tir_gemm_job {
     const char *a, *b;
     char *c;
     int64_t parts; /* of each product */
+    tir_context *watched;
 } tir_gemm_job;
 
 static void tir_gemm_run_strips(const tir_gemm_plan *plan, const char *a, const char *b, char *c) {
@@ -13900,9 +13946,10 @@ static void tir_gemm_run_strips(const tir_gemm_plan *plan, const char *a, const 
     plan->kernel[1](&plan->tile[1], a, b, c);
 }
 
-static inline void tir_gemm_run_whole(const tir_gemm_plan *plan, const char *a, const char *b, char *c, char *scratch) {
+static inline void tir_gemm_run_whole(const tir_gemm_plan *plan, const char *a, const char *b, char *c, char *scratch,
+                                      tir_context *watched) {
     if (plan->method != TIR_GEMM_SMALL)
-        tir_gemm_run_part(plan, a, b, c, 0, 1, scratch);
+        tir_gemm_run_part(plan, a, b, c, 0, 1, scratch, watched);
     else if (plan->strips || plan->gather_b)
         tir_gemm_run_strips(plan, plan->swapped ? b : a, plan->swapped ? a : b, c);
     else
@@ -13925,7 +13972,7 @@ static void tir_gemm_do_parts(const void *data, int64_t first, int64_t end, void
     const tir_gemm_job *job = (const tir_gemm_job *)data;
     for (int64_t item = first; item < end; item++) {
         tir_gemm_job one = tir_gemm_select(*job, item / job->parts);
-        tir_gemm_run_part(job->plan, one.a, one.b, one.c, item % job->parts, job->parts, (char *)scratch);
+        tir_gemm_run_part(job->plan, one.a, one.b, one.c, item % job->parts, job->parts, (char *)scratch, job->watched);
     }
 }
 
@@ -13945,7 +13992,8 @@ static void tir_gemm_do_products(const void *data, int64_t first, int64_t end, v
             continue;
         }
         for (int64_t i = 0; i < count; i++)
-            tir_gemm_run_whole(job->plan, one.a + i * a_step, one.b + i * b_step, one.c + i * c_step, (char *)scratch);
+            tir_gemm_run_whole(job->plan, one.a + i * a_step, one.b + i * b_step, one.c + i * c_step, (char *)scratch,
+                               job->watched);
     }
 }
 
@@ -13961,7 +14009,7 @@ static void tir_gemm_share(tir_gemm_job *job, int64_t count, tir_team *team) {
     } else if (count > 1) {
         tir_team_run(team, tir_gemm_do_products, job, count, cost);
     } else {
-        tir_gemm_run_whole(plan, job->a, job->b, job->c, team->scratch);
+        tir_gemm_run_whole(plan, job->a, job->b, job->c, team->scratch, team->watched);
     }
 }
 
@@ -13979,7 +14027,7 @@ static TIR_NOINLINE void tir_gemm_run_slices(const tir_gemm_job *whole, tir_team
     slices.a.batch_strides.v[0] = plan->k * slices.a.column_stride;
     slices.b.batch_strides.v[0] = plan->k * slices.b.row_stride;
     slices.c.batch_strides.v[0] = sums.row / size;
-    tir_gemm_job job = {&slices, plan, whole->a, whole->b, sums.data, 1};
+    tir_gemm_job job = {&slices, plan, whole->a, whole->b, sums.data, 1, team->watched};
     tir_gemm_share(&job, TIR_GEMM_SLICES, team);
 
     const float one_f32 = 1;
@@ -13993,10 +14041,10 @@ static TIR_NOINLINE void tir_gemm_run_slices(const tir_gemm_job *whole, tir_team
 
 void tir_gemm_run(const tir_gemm *gemm, const void *a, const void *b, void *c, tir_team *team) {
     if (gemm->count == 1 && gemm->plan.method == TIR_GEMM_SMALL) {
-        tir_gemm_run_whole(&gemm->plan, (const char *)a, (const char *)b, (char *)c, NULL);
+        tir_gemm_run_whole(&gemm->plan, (const char *)a, (const char *)b, (char *)c, NULL, NULL);
         return;
     }
-    tir_gemm_job job = {gemm, &gemm->plan, (const char *)a, (const char *)b, (char *)c, 1};
+    tir_gemm_job job = {gemm, &gemm->plan, (const char *)a, (const char *)b, (char *)c, 1, team->watched};
     if (tir_gemm_slice_bytes(gemm))
         tir_gemm_run_slices(&job, team);
     else
@@ -14018,8 +14066,8 @@ void tir_multiply_grids(const tir_gemm_kernels *kernels, tir_gemm_mode mode, int
     size_t bytes = tir_gemm_choose(&plan);
     assert(bytes <= tir_gemm_most_scratch(tir_max64(m, n), k, kernels->size));
     (void)bytes;
-    tir_gemm_job job = {NULL, &plan, a.data, b.data, c.data, 1};
-    tir_gemm_share(&job, 1, team);
+    tir_gemm_job job = {NULL, &plan, a.data, b.data, c.data, 1, team->watched};
+    if (!tir_gives_up(team->watched, plan.cost)) tir_gemm_share(&job, 1, team);
 }
 /* ---- src/kernel/gemm_block.c ---- */
 
@@ -15937,7 +15985,8 @@ void tir_gemm_run_lanes(const tir_gemm_plan *plan, const tir_gemm_series *series
 
 enum {
     TIR_GEMM_WIDEN_RUN = 256,
-    TIR_GEMM_ROW_UNIT = 12 /* rows are shared out in whole tiles and whole groups of dot products */
+    TIR_GEMM_PER_QUESTION = 1 << 22, /* multiplications between two questions to the cancel hook */
+    TIR_GEMM_ROW_UNIT = 12           /* rows are shared out in whole tiles and whole groups of dot products */
 };
 
 /* Converts a block of a narrow operand into `to`, and returns the copy. */
@@ -16092,7 +16141,7 @@ static int64_t tir_gemm_cut(const tir_gemm_plan *plan, int64_t j) {
 }
 
 static void tir_gemm_run_blocks(const tir_gemm_plan *plan, const tir_gemm_part *part, tir_grid a, tir_grid b,
-                                tir_grid c, char *scratch) {
+                                tir_grid c, char *scratch, tir_context *watched) {
     const int64_t m = part->bottom - part->top, n = part->right - part->left;
     char *own = scratch ? scratch + plan->a_bytes : NULL, *wide = scratch ? own + plan->b_bytes : NULL;
     tir_gemm_block block;
@@ -16100,7 +16149,7 @@ static void tir_gemm_run_blocks(const tir_gemm_plan *plan, const tir_gemm_part *
     block.packed = plan->method == TIR_GEMM_PACKED;
     block.distant = block.packed && m * (n + plan->k) * plan->kernels->size > TIR_GEMM_CACHED_BYTES;
     memset(&block.ahead, 0, sizeof block.ahead);
-    for (int64_t i = part->top; i < part->bottom; i += plan->mc) {
+    for (int64_t i = part->top, work = 0; i < part->bottom; i += plan->mc) {
         block.m = tir_min64(plan->mc, part->bottom - i);
         for (int64_t p = 0; p == 0 || p < plan->k; p += plan->kc) {
             block.k = tir_min64(plan->kc, plan->k - p);
@@ -16121,6 +16170,9 @@ static void tir_gemm_run_blocks(const tir_gemm_plan *plan, const tir_gemm_part *
                     tir_gemm_stream_block(&block);
                 else
                     tir_gemm_multiply_block(&block);
+                if ((work += block.m * block.n * block.k) < TIR_GEMM_PER_QUESTION) continue;
+                if (tir_gives_up(watched, work)) return;
+                work = 0;
             }
         }
     }
@@ -16165,7 +16217,7 @@ static int64_t tir_gemm_band_start(int64_t extent, int64_t unit, int64_t bands, 
 
 /* Every element of c is summed in the same order however c is cut, so the number of parts never changes a bit. */
 void tir_gemm_run_part(const tir_gemm_plan *plan, const char *a, const char *b, char *c, int64_t part, int64_t parts,
-                       char *scratch) {
+                       char *scratch, tir_context *watched) {
     tir_grid left = plan->a, right = plan->b, result = plan->c;
     left.data = (char *)(plan->k == 0 ? c : plan->swapped ? b : a);
     right.data = (char *)(plan->k == 0 ? c : plan->swapped ? a : b);
@@ -16184,7 +16236,7 @@ void tir_gemm_run_part(const tir_gemm_plan *plan, const char *a, const char *b, 
         own.left = tir_gemm_cut(plan, tir_gemm_band_start(plan->n, nr, across, part % across));
         own.right = tir_gemm_cut(plan, tir_gemm_band_start(plan->n, nr, across, part % across + 1));
     }
-    if (own.left < own.right) tir_gemm_run_blocks(plan, &own, left, right, result, scratch);
+    if (own.left < own.right) tir_gemm_run_blocks(plan, &own, left, right, result, scratch, watched);
 }
 /* ---- src/kernel/gemm_plan.c ---- */
 
@@ -16419,6 +16471,7 @@ typedef struct tir_linalg_job {
     const tir_linalg *call;
     const void *const *in;
     void *const *out;
+    tir_context *watched;
 } tir_linalg_job;
 
 int64_t tir_linalg_scratch(const tir_linalg *call) {
@@ -16431,11 +16484,12 @@ static void tir_linalg_run_some(const tir_linalg_job *job, int64_t first, int64_
 
 static void tir_linalg_do_matrices(const void *job, int64_t first, int64_t end, void *scratch) {
     tir_team alone = tir_team_alone(scratch);
+    alone.watched = ((const tir_linalg_job *)job)->watched;
     tir_linalg_run_some((const tir_linalg_job *)job, first, end, &alone);
 }
 
 void tir_linalg_run(const tir_linalg *call, const void *const *in, void *const *out, tir_team *team) {
-    const tir_linalg_job job = {call, in, out};
+    const tir_linalg_job job = {call, in, out, team->watched};
     if (call->batch <= 1) {
         tir_linalg_run_some(&job, 0, call->batch, team); /* the team shares its products instead */
         return;
@@ -18219,6 +18273,7 @@ TIR_INLINE void tir_multiply_planes(const tir_space *s, int how, bool subtract, 
 void tir_mat_multiply(const tir_space *s, int how, int64_t m, int64_t n, int64_t k, tir_mat a, tir_mat b, tir_mat c) {
     if (m == 0 || n == 0) return;
     if (!(how & (TIR_MAT_ADD | TIR_MAT_SUBTRACT))) tir_mat_fill(s, c, m, n, 0);
+    if (tir_gives_up(s->team->watched, m * n + m * k)) return;
     for (int term = 0; k > 0 && term < (s->imag ? 4 : 1); term++) {
         /* The planes of a and b. The sign changes for i * i, and for the imaginary part of an adjoint. */
         const int p = term & 1, q = term >> 1;
@@ -18759,7 +18814,7 @@ static void tir_flush_rotations(const tir_space *s, tir_rotations *log) {
         high = tir_max64(high, tir_max64(first, last) + 1);
     }
     for (int plane = 0; low < high && plane < tir_space_planes(s); plane++)
-        for (int64_t i = 0; i < log->m; i += height) {
+        for (int64_t i = 0; i < log->m && !tir_gives_up(s->team->watched, height * log->used); i += height) {
             const int64_t rows = tir_min64(height, log->m - i);
             const tir_grid z = tir_grid_of(tir_mat_at(log->z, plane * s->imag + i, low), log->z.stride * size, size);
             const double *pairs = log->pairs;
@@ -19045,6 +19100,11 @@ static TIR_NOINLINE tir_z tir_schur_at(const tir_space *s, const tir_schur *p, i
     return tir_z_get(s, tir_mat_at(p->t, i, j));
 }
 
+/* Before a pass over the matrix, of which there are many. */
+static TIR_NOINLINE bool tir_schur_gives_up(const tir_space *s, const tir_schur *p) {
+    return tir_gives_up(s->team->watched, 8 * p->n * p->n);
+}
+
 /* ---- Balancing ---- */
 
 /* Whether row or column i is zero off the diagonal, within [low, high). */
@@ -19086,13 +19146,13 @@ void tir_schur_balance(const tir_space *s, tir_schur *p, bool scale) {
     p->low = 0, p->high = p->n;
     for (int64_t i = 0; i < p->n; i++) p->order[i] = (int32_t)i, p->scales[i] = 1;
     /* An isolated row or column shows an eigenvalue. Rows go to the bottom, and columns to the left. */
-    for (int64_t was = -1; was != p->high;)
+    for (int64_t was = -1; was != p->high && !tir_schur_gives_up(s, p);)
         for (int64_t i = (was = p->high) - 1; i >= 0; i--)
             if (tir_schur_is_isolated(s, p, i, true)) tir_schur_exchange(s, p, i, --p->high);
-    for (int64_t was = -1; was != p->low;)
+    for (int64_t was = -1; was != p->low && !tir_schur_gives_up(s, p);)
         for (int64_t i = was = p->low; i < p->high; i++)
             if (tir_schur_is_isolated(s, p, i, false)) tir_schur_exchange(s, p, i, p->low++);
-    for (int round = 0; scale && round < 1000; round++) {
+    for (int round = 0; scale && round < 1000 && !tir_schur_gives_up(s, p); round++) {
         scale = false;
         for (int64_t i = p->low; i < p->high; i++) scale |= tir_schur_even_out(s, p, i);
     }
@@ -19252,7 +19312,7 @@ int32_t tir_schur_factor(const tir_space *s, tir_schur *p, double *tau) {
         while (first > p->low && !tir_schur_splits(s, p, first)) first--;
         if (first > p->low) tir_z_set(s, tir_mat_at(p->t, first, first - 1), tir_z_of(0, 0));
         if (last - first > (s->imag ? 0 : 1)) {
-            if (++sweeps > 30 * tir_max64(p->n, 10)) return (int32_t)last + 1;
+            if (++sweeps > 30 * tir_max64(p->n, 10) || tir_schur_gives_up(s, p)) return (int32_t)last + 1;
             tir_schur_sweep(s, p, first, last, tir_schur_shift(s, p, first, last, sweeps));
             continue;
         }
@@ -19329,7 +19389,7 @@ void tir_schur_vectors(const tir_space *s, const tir_schur *p, bool left, bool p
     if (n == 0) return;
     if (left) tir_schur_flip(s, p);
     tir_mat_fill(s, x, n, n, 0);
-    for (int64_t j = 0; j < n; j++) {
+    for (int64_t j = 0; j < n && !tir_schur_gives_up(s, p); j++) {
         const int64_t k = left ? n - 1 - j : j;
         *tir_mat_at(x, k, j) = 1;
         if (!paired || p->im[j] >= 0) tir_triangular_eigenvector(s, p, k, tir_mat_from(x, 0, j));
@@ -21567,8 +21627,9 @@ void tir_store_tile(const tir_tile *t, const tir_access *a, char *memory) {
 /* ---- src/exec/interpret.c ---- */
 /* Runs a plan's instructions. */
 
-/* Where labels are values, each instruction ends in a jump of its own, which processors predict far better. */
-#if TIR_GNU && !defined(__wasm__)
+/* Where labels are values, each instruction ends in a jump of its own, which processors predict far better. Clang takes
+ * minutes to instrument so many jumps for a fuzzer. */
+#if TIR_GNU && !defined(__wasm__) && !defined(TIR_SANITIZED)
 #define TIR_THREADED 1
 #define TIR_DISPATCH TIR_GO(i);
 #define TIR_AT(name) tir_at_##name:
@@ -22330,6 +22391,7 @@ tir_machine *tir_machine_init(void *memory, const tir_plan *plan, const tir_host
     m->plan = plan;
     m->host = host;
     m->team.size = workers;
+    m->team.watched = tir_watch(host->cx);
     m->team.parallel_for = parallel_for;
     m->team.scratch = start + tir_part_offset(plan, workers, TIR_PART_SCRATCH);
     m->team.scratch_size = (size_t)tir_whole_lines(plan->scratch_size);
@@ -22380,7 +22442,10 @@ bool tir_machine_profile(tir_machine *machine, double (*now)(void *user), void *
 typedef struct tir_tile_job {
     const tir_tile_program *program;
     void *const *pointers;
+    tir_context *watched;
 } tir_tile_job;
+
+enum { TIR_TILES_PER_QUESTION = 1024 };
 
 static void tir_fold_rows(const tir_tile *t, const tir_tile_op *op, char *out, const char *a, const char *b) {
     int64_t pitch = t->columns * op->width;
@@ -22486,14 +22551,16 @@ TIR_INLINE int64_t tir_block_at(const tir_nest *nest, const int64_t *index, int 
     return tir_min64(nest->steps[axis], nest->sizes[axis] - index[axis]);
 }
 
-TIR_INLINE void tir_run_phase(tir_tile *t, const tir_phase *phase) {
+/* False if cancelled: one item may be a sum over a huge broadcast. */
+TIR_INLINE bool tir_run_phase(tir_tile *t, const tir_phase *phase, tir_context *watched) {
     const tir_nest *nest = &t->program->nest;
     t->number = 0;
     do {
         int64_t rows = phase->kept ? 1 : tir_block_at(nest, t->index, nest->row);
         tir_run_one_tile(t, phase, rows, tir_block_at(nest, t->index, phase->column), false);
-        t->number++;
+        if (++t->number % TIR_TILES_PER_QUESTION == 0 && watched && tir_is_interrupted(watched)) return false;
     } while (!phase->kept && tir_next_tile(nest, t->index, nest->item_rank, nest->rank));
+    return true;
 }
 
 static void tir_seek_item(const tir_nest *nest, int64_t *index, int64_t item) {
@@ -22542,14 +22609,15 @@ static void tir_run_items(const void *argument, int64_t first, int64_t end, void
     if (first) tir_seek_item(&program->nest, t.index, first);
     for (int64_t item = first; item < end; item++) {
         if (program->stream_count) tir_aim_streams(&t);
-        for (int k = 0; k < program->phase_count; k++) tir_run_phase(&t, &program->phases[k]);
+        for (int k = 0; k < program->phase_count; k++)
+            if (!tir_run_phase(&t, &program->phases[k], job->watched)) return;
         tir_next_tile(&program->nest, t.index, 0, program->nest.item_rank);
     }
 }
 
 bool tir_run_tiles(const void *data, void *const *pointers, tir_machine *machine) {
     const tir_tile_program *program = (const tir_tile_program *)data;
-    const tir_tile_job job = {program, pointers};
+    const tir_tile_job job = {program, pointers, machine->team.watched};
     tir_team_run(&machine->team, tir_run_items, &job, program->items, program->cost);
     return true;
 }
@@ -26419,9 +26487,24 @@ bool tir_enter(tir_context *cx, tir_loc loc) {
 }
 
 bool tir_poll(tir_context *cx) {
-    if (cx->cancel.requested && cx->polls++ % TIR_POLLS_PER_QUESTION == 0 && cx->cancel.requested(cx->cancel.user))
+    if (cx->interrupted ||
+        (cx->cancel.requested && cx->polls++ % TIR_POLLS_PER_QUESTION == 0 && tir_is_interrupted(cx))) {
+        cx->interrupted = 0;
         tir_fail(cx, TIR_ERROR_CANCELLED, tir_nowhere(), "cancelled");
+    }
     return !tir_failed(cx);
+}
+
+bool tir_is_interrupted(tir_context *cx) {
+#if TIR_GNU
+    if (__atomic_load_n(&cx->interrupted, __ATOMIC_RELAXED)) return true;
+    if (!cx->cancel.requested(cx->cancel.user)) return false;
+    __atomic_store_n(&cx->interrupted, 1, __ATOMIC_RELAXED);
+#else
+    if (!cx->interrupted && !cx->cancel.requested(cx->cancel.user)) return false;
+    cx->interrupted = 1;
+#endif
+    return true;
 }
 
 bool tir_charge(tir_context *cx, int64_t bytes) {
@@ -26581,6 +26664,23 @@ int64_t tir_dims_product(tir_dims shape) {
     int64_t product = 1;
     for (int i = 0; i < shape.n; i++) product = tir_size_mul(product, tir_max64(shape.v[i], 0));
     return product;
+}
+
+void tir_heap_sort(void *items, int64_t count, size_t size, int64_t (*key)(const void *item)) {
+    char *heap = (char *)items;
+    for (size_t end = (size_t)count, root = end / 2; end > 1;) {
+        size_t at = root ? --root : --end;
+        char held[8]; /* the item that sinks from the root */
+        const int64_t held_key = key(heap + at * size);
+        memcpy(held, heap + at * size, size);
+        if (at == end) memcpy(heap + end * size, heap, size), at = 0;
+        for (size_t child; (child = 2 * at + 1) < end; at = child) {
+            child += child + 1 < end && key(heap + (child + 1) * size) > key(heap + child * size);
+            if (key(heap + child * size) <= held_key) break;
+            memcpy(heap + at * size, heap + child * size, size);
+        }
+        memcpy(heap + at * size, held, size);
+    }
 }
 /* ---- src/kernel/conv_shape.c ---- */
 
@@ -28073,8 +28173,6 @@ tir_function *tir_clone_function(tir_arena *arena, const tir_function *function)
 /* ---- src/ir/copy.c ---- */
 /* Value maps, and copying ops and blocks through them. */
 
-#include <stdlib.h>
-
 void tir_map_set(tir_context *cx, tir_map *map, tir_value key, tir_value value) {
     if (key == tir_placeholder()) return;
     if (key->id >= map->size) {
@@ -28139,8 +28237,10 @@ static void tir_collect_captures(tir_arena *arena, tir_values *found, const tir_
     tir_collect_outer(arena, found, block->results, depth);
 }
 
-static int tir_compare_ids(const void *a, const void *b) {
-    return (*(const tir_value *)a)->id - (*(const tir_value *)b)->id;
+static int64_t tir_value_id_at(const void *item) { return (*(const tir_value *)item)->id; }
+
+void tir_sort_by_id(tir_values values) {
+    tir_heap_sort((void *)values.v, values.n, sizeof(tir_value), tir_value_id_at);
 }
 
 tir_values tir_captures(tir_arena *arena, const tir_op *op) {
@@ -28148,7 +28248,7 @@ tir_values tir_captures(tir_arena *arena, const tir_op *op) {
     for (int i = 0; i < op->regions.n; i++)
         tir_collect_captures(arena, &found, op->regions.v[i], op->regions.v[i]->depth);
     if (found.n < 2) return found;
-    qsort((void *)found.v, (size_t)found.n, sizeof(tir_value), tir_compare_ids);
+    tir_sort_by_id(found);
     int kept = 1;
     for (int i = 1; i < found.n; i++)
         if (found.v[i] != found.v[kept - 1]) found.v[kept++] = found.v[i];
@@ -29886,8 +29986,6 @@ TIR_SURFACE(FOREIGN,              "foreign",                            N,  N,  
 /* ---- src/ir/rules_collective.c ---- */
 /* Type rules of the ops that talk to other processes and to the host. */
 
-#include <stdlib.h>
-
 /* What a table of process ids must be, besides free of repeats. */
 typedef struct tir_id_rules {
     int unique, range; /* the numbers of the two constraints */
@@ -29895,10 +29993,7 @@ typedef struct tir_id_rules {
     bool padded;       /* -1 fills up the shorter rows */
 } tir_id_rules;
 
-static int tir_order_ids(const void *a, const void *b) {
-    int64_t x = *(const int64_t *)a, y = *(const int64_t *)b;
-    return (x > y) - (x < y);
-}
+static int64_t tir_process_at(const void *item) { return *(const int64_t *)item; }
 
 static bool tir_check_sorted_ids(tir_builder *b, const tir_op *op, const char *name, const int64_t *ids, int64_t count,
                                  tir_id_rules rules) {
@@ -29923,7 +30018,7 @@ static bool tir_check_ids(tir_builder *b, const tir_op *op, const char *name, co
     if (!ids) return false;
     for (int64_t i = 0; i < count; i++)
         ids[i] = tir_load_int(table->type->dtype, tir_dense_at(table, first + i * step), 0);
-    qsort(ids, (size_t)count, sizeof *ids, tir_order_ids);
+    tir_heap_sort(ids, count, sizeof *ids, tir_process_at);
     bool valid = tir_check_sorted_ids(b, op, name, ids, count, rules);
     tir_free(b->cx, ids);
     return valid;
@@ -36647,8 +36742,9 @@ static void tir_eval_prepare_fft(tir_arena *arena, tir_eval_step *step) {
 
 static bool tir_eval_linalg(const tir_eval_call *c) {
     tir_team team = tir_team_alone(c->temporary);
+    team.watched = tir_watch(c->run->host->cx);
     tir_linalg_run((const tir_linalg *)c->step->fields, c->in, c->out, &team);
-    return true;
+    return tir_poll(c->run->host->cx);
 }
 
 static void tir_eval_prepare_linalg(tir_arena *arena, tir_eval_step *step) {
@@ -41071,10 +41167,6 @@ static void tir_evaluate_known(tir_expander *e, tir_value x) {
     if (out && tir_evaluate_op(e->b.cx, x->op, in, &out)) e->known[x->id] = out;
 }
 
-static int tir_order_by_id(const void *a, const void *b) {
-    return (*(const tir_value *)a)->id - (*(const tir_value *)b)->id;
-}
-
 TIR_NOINLINE const void *tir_known(tir_expander *e, tir_value x) {
     if (tir_failed(e->b.cx)) return NULL;
     if (x->id >= e->known_size) {
@@ -41088,7 +41180,7 @@ TIR_NOINLINE const void *tir_known(tir_expander *e, tir_value x) {
     tir_meet_value(e, &met, x);
     for (int i = 0; i < met.n; i++)
         for (int k = 0; k < met.v[i]->op->in.n; k++) tir_meet_value(e, &met, met.v[i]->op->in.v[k]);
-    if (met.n > 1) qsort((void *)met.v, (size_t)met.n, sizeof(tir_value), tir_order_by_id);
+    tir_sort_by_id(met);
     for (int i = 0; i < met.n && tir_poll(e->b.cx); i++) tir_evaluate_known(e, met.v[i]);
     return tir_known_entry(e, x);
 }
@@ -51627,6 +51719,7 @@ bool tir_set_derivative(tir_module *module, const char *name, const char *jvp, c
 #undef TIR_KERNEL_SPECIAL_H
 #undef TIR_KERNEL_VECTOR_H
 #undef TIR_LANES
+#undef TIR_LARGEST_CHUNK
 #undef TIR_LESS
 #undef TIR_LIST_ELEMENTARY_LOOP
 #undef TIR_LIST_FOLD

@@ -166,11 +166,14 @@ static void reactant_math_matches_scipy(void) {
     CHECK_OP(GELU("NONE"), "2xf32 -> 2xf32", "[-1.5, 0.5]", "[-0.100210802, 0.345731231]");
     CHECK_OP(GELU("TANH"), "2xf32 -> 2xf32", "[-1.5, 0.5]", "[-0.100428423, 0.34571401]");
     CHECK_OP(GELU("SIGMOID"), "2xf32 -> 2xf32", "[-1.5, 0.5]", "[-0.108337802, 0.350388437]");
-    CHECK_INVALID_OP(GELU("NONE"), "i32 -> i32", "1", "floats");
     CHECK_OP("enzymexla.math.tgamma", "5xf32 -> 5xf32", "[-1.5, -0.5, 5, -0.0, -2]",
              "[2.363271801, -3.544907702, 24, 0xFF800000, 0x7FC00000]");
     CHECK_OP("enzymexla.math.cosc", "2xf32 -> 2xf32", "[0, 1]", "[0, -1]");
     CHECK_OP("enzymexla.math.fmuladd", "f32 f32 f32 -> f32", "2; 3; 4", "10");
+}
+
+static void reactant_math_is_checked(void) {
+    CHECK_INVALID_OP(GELU("NONE"), "i32 -> i32", "1", "floats");
     CHECK_INVALID_OP("enzymexla.math.fmuladd", "f32 f32 -> f32", "2; 3", "takes 3 operands, but got 2");
     CHECK_UNSUPPORTED_OP("enzymexla.special.jinc", "f32 -> f32", "1", "enzymexla.special.jinc");
 }
@@ -283,6 +286,7 @@ void expand_ops_tests(void) {
     RUN(arith_reads_integers_with_the_sign_that_the_op_gives);
     RUN(arith_says_what_a_nan_does);
     RUN(reactant_math_matches_scipy);
+    RUN(reactant_math_is_checked);
     RUN(stencils_copy_the_edges);
     RUN(quantized_ops_compute_on_real_numbers);
     RUN(random_bits_are_those_of_xla);

@@ -271,6 +271,7 @@ static void read_two_formats(const tir_options *options, tir_error *error) {
         CHECK(archive_holds(archive, "w", &matrix, error) || error->code);
         tir_archive_free(archive);
     }
+    tir_archive_free(tir_archive_parse("[[1, 2], [3, 4]]", 16, TIR_F32, options, error));
 }
 
 static void reading_survives_every_failed_allocation(void) { fail_every_allocation(read_two_formats); }

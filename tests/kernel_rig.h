@@ -110,7 +110,7 @@ static inline bool run_backwards(void *user, void (*task)(void *argument, int i)
 static inline tir_team team_of(int size, int64_t bytes, guarded *scratch) {
     const int64_t each = size > 1 ? tir_round_up(bytes, TIR_ALIGNMENT) : bytes;
     *scratch = guarded_new(TIR_U8, size * each);
-    tir_team team = {size, {run_backwards, NULL}, bytes ? scratch->data : NULL, (size_t)each, false};
+    tir_team team = {size, {run_backwards, NULL}, bytes ? scratch->data : NULL, (size_t)each, false, NULL};
     return team;
 }
 

@@ -293,31 +293,31 @@ static void write_loop(buffer *text, int trips, const char *body) {
            trips, body);
 }
 
+static void check_loop_within(int trips, size_t workspace, const char *body) {
+    buffer text = {0};
+    write_loop(&text, trips, body);
+    check_against_reference(text.text, fill_with_ordinary, 0);
+    CHECK((size_t)plan_shape(text.text, NULL).workspace < workspace);
+    free(text.text);
+}
+
 static void a_stencil_swaps_two_buffers(void) {
-    for (int trips = 9; trips <= 10; trips++) {
-        buffer text = {0};
-        write_loop(
-            &text, trips,
+    for (int trips = 9; trips <= 10; trips++)
+        check_loop_within(
+            trips, 300000,
             "%a = stablehlo.slice %u [0:98, 1:299] : (!u) -> !in %b = stablehlo.slice %u [2:100, 0:298] : (!u) -> !in"
-            " %s = stablehlo.subtract %a, %b : !in %next = stablehlo.dynamic_update_slice %u, %s, %one, %one : (!u, "
-            "!in, !i, !i) -> !u");
-        check_against_reference(text.text, fill_with_ordinary, 0);
-        CHECK(plan_shape(text.text, NULL).workspace < 300000);
-        free(text.text);
-    }
+            " %s = stablehlo.subtract %a, %b : !in"
+            " %next = stablehlo.dynamic_update_slice %u, %s, %one, %one : (!u, !in, !i, !i) -> !u");
 }
 
 static void a_branch_in_a_loop_updates_in_place(void) {
-    buffer text = {0};
-    write_loop(&text, 20,
-               "%k = stablehlo.and %i, %one : !i %old = stablehlo.dynamic_slice %u, %i, %zero, sizes = [1, 300] : (!u, "
-               "!i, !i) -> !row"
-               " %next = \"stablehlo.case\"(%k) ({ stablehlo.return %u : !u }, { %n = stablehlo.negate %old : !row"
-               " %v = stablehlo.dynamic_update_slice %u, %n, %j, %zero : (!u, !row, !i, !i) -> !u stablehlo.return %v "
-               ": !u }) : (!i) -> !u");
-    check_against_reference(text.text, fill_with_ordinary, 0);
-    CHECK(plan_shape(text.text, NULL).workspace < 50000);
-    free(text.text);
+    check_loop_within(
+        20, 50000,
+        "%k = stablehlo.and %i, %one : !i"
+        " %old = stablehlo.dynamic_slice %u, %i, %zero, sizes = [1, 300] : (!u, !i, !i) -> !row"
+        " %next = \"stablehlo.case\"(%k) ({ stablehlo.return %u : !u }, { %n = stablehlo.negate %old : !row"
+        " %v = stablehlo.dynamic_update_slice %u, %n, %j, %zero : (!u, !row, !i, !i) -> !u"
+        " stablehlo.return %v : !u }) : (!i) -> !u");
 }
 
 static void a_product_of_each_row_leaves_its_loop(void) {

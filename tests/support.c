@@ -54,17 +54,26 @@ tir_allocator allocator_of(failing_heap *heap) {
     return allocator;
 }
 
+/* Where each item of an arena is an allocation, there are thousands, and the later ones are only sampled. */
+static int next_to_fail(int allocation) {
+#ifdef TIR_LARGEST_CHUNK
+    allocation += allocation / 4;
+#endif
+    return allocation + 1;
+}
+
 void fail_every_allocation(void (*work)(const tir_options *options, tir_error *error)) {
-    for (int attempt = 0;; attempt++) {
-        failing_heap heap = {attempt / 2, 0, attempt % 2 == 1, false};
-        tir_options options = {.allocator = allocator_of(&heap)};
-        tir_error error = {0};
-        work(&options, &error);
-        CHECK_THAT(error.code == (heap.failed ? TIR_ERROR_MEMORY : TIR_OK), "allocation %d: code %d: %s", attempt / 2,
-                   (int)error.code, error.message);
-        CHECK_THAT(heap.live == 0, "allocation %d: %d blocks leak", attempt / 2, heap.live);
-        if (!heap.failed) return;
-    }
+    for (int n = 0;; n = next_to_fail(n))
+        for (int for_good = 0; for_good < 2; for_good++) {
+            failing_heap heap = {n, 0, for_good, false};
+            tir_options options = {.allocator = allocator_of(&heap)};
+            tir_error error = {0};
+            work(&options, &error);
+            CHECK_THAT(error.code == (heap.failed ? TIR_ERROR_MEMORY : TIR_OK), "allocation %d: code %d: %s", n,
+                       (int)error.code, error.message);
+            CHECK_THAT(heap.live == 0, "allocation %d: %d blocks leak", n, heap.live);
+            if (!heap.failed) return;
+        }
 }
 
 bool check_error(const char *file, int line, tir_error *error, tir_status code, const char *words) {

@@ -27,14 +27,14 @@ static bool refuse(void *user, void (*task)(void *, int), void *argument, int co
 }
 
 static void a_small_job_stays_with_the_caller(void) {
-    tir_team team = {3, {refuse, NULL}, NULL, 0, false};
+    tir_team team = {3, {refuse, NULL}, NULL, 0, false, NULL};
     visits seen = TIR_ZERO;
     tir_team_run(&team, visit, &seen, ITEMS, 100);
     CHECK(!team.failed && seen.count[0] == 1 && seen.count[ITEMS - 1] == 1);
 }
 
 static void a_failed_parallel_for_is_recorded(void) {
-    tir_team team = {3, {refuse, NULL}, NULL, 0, false};
+    tir_team team = {3, {refuse, NULL}, NULL, 0, false, NULL};
     visits seen = TIR_ZERO;
     tir_team_run(&team, visit, &seen, ITEMS, COSTLY);
     CHECK(team.failed);
@@ -47,7 +47,7 @@ enum { ROUNDS = 300 };
 
 static void *visit_many_times(void *pool) {
     char scratch[3];
-    tir_team team = {3, tir_thread_pool_hook((tir_thread_pool *)pool), scratch, 1, false};
+    tir_team team = {3, tir_thread_pool_hook((tir_thread_pool *)pool), scratch, 1, false, NULL};
     visits seen = TIR_ZERO;
     for (int round = 0; round < ROUNDS; round++) tir_team_run(&team, visit, &seen, ITEMS, COSTLY);
     for (int i = 0; i < ITEMS; i++)
@@ -74,7 +74,7 @@ static void workers_round_as_the_caller_does(void) {
     tir_context cx;
     tir_context_init(&cx, NULL, NULL);
     tir_thread_pool *pool = tir_thread_pool_new(&cx, 3);
-    tir_team team = {3, tir_thread_pool_hook(pool), NULL, 0, false};
+    tir_team team = {3, tir_thread_pool_hook(pool), NULL, 0, false, NULL};
     fesetround(FE_UPWARD);
     for (int round = 0; round < ROUNDS; round++) {
         visits seen = TIR_ZERO;

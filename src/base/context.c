@@ -55,9 +55,24 @@ bool tir_enter(tir_context *cx, tir_loc loc) {
 }
 
 bool tir_poll(tir_context *cx) {
-    if (cx->cancel.requested && cx->polls++ % TIR_POLLS_PER_QUESTION == 0 && cx->cancel.requested(cx->cancel.user))
+    if (cx->interrupted ||
+        (cx->cancel.requested && cx->polls++ % TIR_POLLS_PER_QUESTION == 0 && tir_is_interrupted(cx))) {
+        cx->interrupted = 0;
         tir_fail(cx, TIR_ERROR_CANCELLED, tir_nowhere(), "cancelled");
+    }
     return !tir_failed(cx);
+}
+
+bool tir_is_interrupted(tir_context *cx) {
+#if TIR_GNU
+    if (__atomic_load_n(&cx->interrupted, __ATOMIC_RELAXED)) return true;
+    if (!cx->cancel.requested(cx->cancel.user)) return false;
+    __atomic_store_n(&cx->interrupted, 1, __ATOMIC_RELAXED);
+#else
+    if (!cx->interrupted && !cx->cancel.requested(cx->cancel.user)) return false;
+    cx->interrupted = 1;
+#endif
+    return true;
 }
 
 bool tir_charge(tir_context *cx, int64_t bytes) {

@@ -18,6 +18,7 @@ typedef struct tir_context {
     int64_t memory, memory_limit; /* bytes held, and the most allowed */
     int depth;                    /* of recursion, for TIR_MAX_DEPTH */
     unsigned polls;               /* calls of tir_poll */
+    int interrupted;              /* a kernel was told to cancel, which the next tir_poll reports */
     tir_error error;              /* the first one sticks */
 } tir_context;
 
@@ -42,6 +43,9 @@ TIR_INLINE void tir_leave(tir_context *cx) { cx->depth--; }
 
 /* Cheap enough for every turn of a long loop. False once the work has failed or the host has cancelled it. */
 TIR_INTERNAL bool tir_poll(tir_context *cx);
+
+/* Asks the cancel hook from inside a kernel, on any thread. Once true, it stays so until the next tir_poll. */
+TIR_INTERNAL bool tir_is_interrupted(tir_context *cx);
 
 /* Zeroed memory for `count` items, aligned as malloc's, or NULL with the error recorded. Never NULL for count 0. */
 TIR_INTERNAL void *tir_alloc(tir_context *cx, int64_t count, size_t size);

@@ -121,3 +121,20 @@ int64_t tir_dims_product(tir_dims shape) {
     for (int i = 0; i < shape.n; i++) product = tir_size_mul(product, tir_max64(shape.v[i], 0));
     return product;
 }
+
+void tir_heap_sort(void *items, int64_t count, size_t size, int64_t (*key)(const void *item)) {
+    char *heap = (char *)items;
+    for (size_t end = (size_t)count, root = end / 2; end > 1;) {
+        size_t at = root ? --root : --end;
+        char held[8]; /* the item that sinks from the root */
+        const int64_t held_key = key(heap + at * size);
+        memcpy(held, heap + at * size, size);
+        if (at == end) memcpy(heap + end * size, heap, size), at = 0;
+        for (size_t child; (child = 2 * at + 1) < end; at = child) {
+            child += child + 1 < end && key(heap + (child + 1) * size) > key(heap + child * size);
+            if (key(heap + child * size) <= held_key) break;
+            memcpy(heap + at * size, heap + child * size, size);
+        }
+        memcpy(heap + at * size, held, size);
+    }
+}

@@ -51,6 +51,9 @@ TIR_INTERNAL bool tir_dims_are_axes(tir_dims d, int rank); /* distinct, and each
 TIR_INTERNAL int64_t tir_dims_product(tir_dims shape);     /* of a static shape; sticks at INT64_MAX */
 static inline bool tir_dims_has(tir_dims d, int64_t item) { return tir_dims_find(d, item) >= 0; }
 
+/* Sorts items of up to 8 bytes by their keys, in place. libc's qsort may call malloc, or take quadratic time. */
+TIR_INTERNAL void tir_heap_sort(void *items, int64_t count, size_t size, int64_t (*key)(const void *item));
+
 /* Steps `index` through `shape` in row-major order. After the last it returns false, with `index` all zero again. */
 static inline bool tir_next_index(int64_t *index, const int64_t *shape, int rank) {
     for (int axis = rank - 1; axis >= 0; axis--) {

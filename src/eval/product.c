@@ -217,8 +217,9 @@ static void tir_eval_prepare_fft(tir_arena *arena, tir_eval_step *step) {
 
 static bool tir_eval_linalg(const tir_eval_call *c) {
     tir_team team = tir_team_alone(c->temporary);
+    team.watched = tir_watch(c->run->host->cx);
     tir_linalg_run((const tir_linalg *)c->step->fields, c->in, c->out, &team);
-    return true;
+    return tir_poll(c->run->host->cx);
 }
 
 static void tir_eval_prepare_linalg(tir_arena *arena, tir_eval_step *step) {

@@ -2,8 +2,9 @@
 #include "exec/machine.h"
 #include "kernel/special.h"
 
-/* Where labels are values, each instruction ends in a jump of its own, which processors predict far better. */
-#if TIR_GNU && !defined(__wasm__)
+/* Where labels are values, each instruction ends in a jump of its own, which processors predict far better. Clang takes
+ * minutes to instrument so many jumps for a fuzzer. */
+#if TIR_GNU && !defined(__wasm__) && !defined(TIR_SANITIZED)
 #define TIR_THREADED 1
 #define TIR_DISPATCH TIR_GO(i);
 #define TIR_AT(name) tir_at_##name:

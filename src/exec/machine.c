@@ -27,6 +27,7 @@ tir_machine *tir_machine_init(void *memory, const tir_plan *plan, const tir_host
     m->plan = plan;
     m->host = host;
     m->team.size = workers;
+    m->team.watched = tir_watch(host->cx);
     m->team.parallel_for = parallel_for;
     m->team.scratch = start + tir_part_offset(plan, workers, TIR_PART_SCRATCH);
     m->team.scratch_size = (size_t)tir_whole_lines(plan->scratch_size);

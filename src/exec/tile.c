@@ -5,7 +5,10 @@
 typedef struct tir_tile_job {
     const tir_tile_program *program;
     void *const *pointers;
+    tir_context *watched;
 } tir_tile_job;
+
+enum { TIR_TILES_PER_QUESTION = 1024 };
 
 static void tir_fold_rows(const tir_tile *t, const tir_tile_op *op, char *out, const char *a, const char *b) {
     int64_t pitch = t->columns * op->width;
@@ -111,14 +114,16 @@ TIR_INLINE int64_t tir_block_at(const tir_nest *nest, const int64_t *index, int 
     return tir_min64(nest->steps[axis], nest->sizes[axis] - index[axis]);
 }
 
-TIR_INLINE void tir_run_phase(tir_tile *t, const tir_phase *phase) {
+/* False if cancelled: one item may be a sum over a huge broadcast. */
+TIR_INLINE bool tir_run_phase(tir_tile *t, const tir_phase *phase, tir_context *watched) {
     const tir_nest *nest = &t->program->nest;
     t->number = 0;
     do {
         int64_t rows = phase->kept ? 1 : tir_block_at(nest, t->index, nest->row);
         tir_run_one_tile(t, phase, rows, tir_block_at(nest, t->index, phase->column), false);
-        t->number++;
+        if (++t->number % TIR_TILES_PER_QUESTION == 0 && watched && tir_is_interrupted(watched)) return false;
     } while (!phase->kept && tir_next_tile(nest, t->index, nest->item_rank, nest->rank));
+    return true;
 }
 
 static void tir_seek_item(const tir_nest *nest, int64_t *index, int64_t item) {
@@ -167,14 +172,15 @@ static void tir_run_items(const void *argument, int64_t first, int64_t end, void
     if (first) tir_seek_item(&program->nest, t.index, first);
     for (int64_t item = first; item < end; item++) {
         if (program->stream_count) tir_aim_streams(&t);
-        for (int k = 0; k < program->phase_count; k++) tir_run_phase(&t, &program->phases[k]);
+        for (int k = 0; k < program->phase_count; k++)
+            if (!tir_run_phase(&t, &program->phases[k], job->watched)) return;
         tir_next_tile(&program->nest, t.index, 0, program->nest.item_rank);
     }
 }
 
 bool tir_run_tiles(const void *data, void *const *pointers, tir_machine *machine) {
     const tir_tile_program *program = (const tir_tile_program *)data;
-    const tir_tile_job job = {program, pointers};
+    const tir_tile_job job = {program, pointers, machine->team.watched};
     tir_team_run(&machine->team, tir_run_items, &job, program->items, program->cost);
     return true;
 }

@@ -30,10 +30,6 @@ static void tir_evaluate_known(tir_expander *e, tir_value x) {
     if (out && tir_evaluate_op(e->b.cx, x->op, in, &out)) e->known[x->id] = out;
 }
 
-static int tir_order_by_id(const void *a, const void *b) {
-    return (*(const tir_value *)a)->id - (*(const tir_value *)b)->id;
-}
-
 TIR_NOINLINE const void *tir_known(tir_expander *e, tir_value x) {
     if (tir_failed(e->b.cx)) return NULL;
     if (x->id >= e->known_size) {
@@ -47,7 +43,7 @@ TIR_NOINLINE const void *tir_known(tir_expander *e, tir_value x) {
     tir_meet_value(e, &met, x);
     for (int i = 0; i < met.n; i++)
         for (int k = 0; k < met.v[i]->op->in.n; k++) tir_meet_value(e, &met, met.v[i]->op->in.v[k]);
-    if (met.n > 1) qsort((void *)met.v, (size_t)met.n, sizeof(tir_value), tir_order_by_id);
+    tir_sort_by_id(met);
     for (int i = 0; i < met.n && tir_poll(e->b.cx); i++) tir_evaluate_known(e, met.v[i]);
     return tir_known_entry(e, x);
 }

@@ -1,8 +1,6 @@
 /* Value maps, and copying ops and blocks through them. */
 #include "ir/builder.h"
 
-#include <stdlib.h>
-
 void tir_map_set(tir_context *cx, tir_map *map, tir_value key, tir_value value) {
     if (key == tir_placeholder()) return;
     if (key->id >= map->size) {
@@ -67,8 +65,10 @@ static void tir_collect_captures(tir_arena *arena, tir_values *found, const tir_
     tir_collect_outer(arena, found, block->results, depth);
 }
 
-static int tir_compare_ids(const void *a, const void *b) {
-    return (*(const tir_value *)a)->id - (*(const tir_value *)b)->id;
+static int64_t tir_value_id_at(const void *item) { return (*(const tir_value *)item)->id; }
+
+void tir_sort_by_id(tir_values values) {
+    tir_heap_sort((void *)values.v, values.n, sizeof(tir_value), tir_value_id_at);
 }
 
 tir_values tir_captures(tir_arena *arena, const tir_op *op) {
@@ -76,7 +76,7 @@ tir_values tir_captures(tir_arena *arena, const tir_op *op) {
     for (int i = 0; i < op->regions.n; i++)
         tir_collect_captures(arena, &found, op->regions.v[i], op->regions.v[i]->depth);
     if (found.n < 2) return found;
-    qsort((void *)found.v, (size_t)found.n, sizeof(tir_value), tir_compare_ids);
+    tir_sort_by_id(found);
     int kept = 1;
     for (int i = 1; i < found.n; i++)
         if (found.v[i] != found.v[kept - 1]) found.v[kept++] = found.v[i];

@@ -120,6 +120,8 @@ static inline bool tir_is_op(tir_value x, tir_opcode code) { return x->op && x->
 static inline bool tir_is_map(const tir_op *op) { return tir_info(op->code)->trait == TIR_TRAIT_MAP; }
 static inline bool tir_is_linalg(const tir_op *op) { return op->code >= TIR_OP_GETRF && op->code <= TIR_OP_GTSV; }
 
+TIR_INTERNAL void tir_sort_by_id(tir_values values);
+
 /* The values from outside that an op's regions use, each once, in the order of their ids. */
 TIR_INTERNAL tir_values tir_captures(tir_arena *arena, const tir_op *op);
 

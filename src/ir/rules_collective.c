@@ -1,8 +1,6 @@
 /* Type rules of the ops that talk to other processes and to the host. */
 #include "ir/rules.h"
 
-#include <stdlib.h>
-
 /* What a table of process ids must be, besides free of repeats. */
 typedef struct tir_id_rules {
     int unique, range; /* the numbers of the two constraints */
@@ -10,10 +8,7 @@ typedef struct tir_id_rules {
     bool padded;       /* -1 fills up the shorter rows */
 } tir_id_rules;
 
-static int tir_order_ids(const void *a, const void *b) {
-    int64_t x = *(const int64_t *)a, y = *(const int64_t *)b;
-    return (x > y) - (x < y);
-}
+static int64_t tir_process_at(const void *item) { return *(const int64_t *)item; }
 
 static bool tir_check_sorted_ids(tir_builder *b, const tir_op *op, const char *name, const int64_t *ids, int64_t count,
                                  tir_id_rules rules) {
@@ -38,7 +33,7 @@ static bool tir_check_ids(tir_builder *b, const tir_op *op, const char *name, co
     if (!ids) return false;
     for (int64_t i = 0; i < count; i++)
         ids[i] = tir_load_int(table->type->dtype, tir_dense_at(table, first + i * step), 0);
-    qsort(ids, (size_t)count, sizeof *ids, tir_order_ids);
+    tir_heap_sort(ids, count, sizeof *ids, tir_process_at);
     bool valid = tir_check_sorted_ids(b, op, name, ids, count, rules);
     tir_free(b->cx, ids);
     return valid;

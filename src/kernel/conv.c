@@ -26,6 +26,7 @@ void tir_conv_run(const tir_conv *conv, const void *input, const void *kernel, v
     job.input = (const char *)input;
     job.kernel = (const char *)kernel;
     job.output = (char *)output;
+    job.watched = team->watched;
     if (conv->method == TIR_CONV_PLANES) {
         tir_conv_by_planes(&job, team);
         return;

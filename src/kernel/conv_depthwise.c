@@ -78,7 +78,8 @@ static void tir_depthwise_do_pixels(const void *data, int64_t first, int64_t end
 
 void tir_conv_depthwise(const tir_conv_job *job, tir_team *team) {
     const int64_t pixels = job->shape.pixels.count;
-    tir_team_run(team, tir_depthwise_do_pixels, job, pixels, pixels * job->conv->groups * job->shape.taps.count / 8);
+    tir_team_run(team, tir_depthwise_do_pixels, job, pixels,
+                 tir_size_mul(pixels * job->conv->groups, job->shape.taps.count) / 8);
 }
 
 /* ---- Groups that lie apart, as planes: a few at a time are transposed in the scratch ---- */
@@ -173,6 +174,7 @@ static void tir_conv_do_planes(const void *data, int64_t first, int64_t end, voi
             if (i < 2) tir_grid_copy(job->kernels, &copies[i], &own[i], planes.elements[i], transposed.groups);
         }
         tir_team alone = tir_team_alone(unused);
+        alone.watched = job->watched;
         tir_conv_run(&transposed, copies[0].data, copies[1].data, copies[2].data, &alone);
         tir_grid_copy(job->kernels, &own[2], &copies[2], planes.elements[2], transposed.groups);
     }
@@ -183,5 +185,5 @@ void tir_conv_by_planes(const tir_conv_job *job, tir_team *team) {
     tir_conv_planes_of(job->conv, job->kernels, &planes);
     const int64_t outputs = job->conv->batch * job->conv->groups * planes.elements[2];
     tir_team_run(team, tir_conv_do_planes, job, job->conv->batch * planes.chunks,
-                 outputs * (1 + planes.elements[1] / 8));
+                 tir_size_mul(outputs, 1 + planes.elements[1] / 8));
 }

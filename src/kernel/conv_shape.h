@@ -100,6 +100,7 @@ typedef struct tir_conv_job {
     tir_conv_shape shape;
     const char *input, *kernel;
     char *output;
+    tir_context *watched;
 } tir_conv_job;
 
 /* The methods. Each gives its scratch, or -1 if it does not apply. */

@@ -53,11 +53,13 @@ typedef struct tir_solve_job {
     const tir_factor_kernels *kernels;
     const tir_triangular *system;
     int64_t band; /* right-hand sides in an item */
+    tir_context *watched;
 } tir_solve_job;
 
 static void tir_solve_do_bands(const void *data, int64_t first, int64_t end, void *scratch) {
     const tir_solve_job *job = (const tir_solve_job *)data;
     tir_team alone = tir_team_alone(scratch);
+    alone.watched = job->watched;
     tir_triangular band = *job->system;
     for (int64_t j = first * job->band; j < end * job->band; j += job->band) {
         band.b = tir_grid_from(job->system->b, 0, j);
@@ -73,7 +75,7 @@ void tir_factor_solve(const tir_factor_kernels *kernels, const tir_triangular *s
         tir_solve_by_halves(kernels, system, team);
         return;
     }
-    const tir_solve_job job = {kernels, system, band};
+    const tir_solve_job job = {kernels, system, band, team->watched};
     const int64_t cost = tir_size_mul(system->order * system->order, system->count) / 16;
     tir_team_run(team, tir_solve_do_bands, &job, tir_ceil_div(system->count, band), cost);
 }

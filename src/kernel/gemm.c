@@ -124,6 +124,7 @@ typedef struct tir_gemm_job {
     const char *a, *b;
     char *c;
     int64_t parts; /* of each product */
+    tir_context *watched;
 } tir_gemm_job;
 
 static void tir_gemm_run_strips(const tir_gemm_plan *plan, const char *a, const char *b, char *c) {
@@ -139,9 +140,10 @@ static void tir_gemm_run_strips(const tir_gemm_plan *plan, const char *a, const 
     plan->kernel[1](&plan->tile[1], a, b, c);
 }
 
-static inline void tir_gemm_run_whole(const tir_gemm_plan *plan, const char *a, const char *b, char *c, char *scratch) {
+static inline void tir_gemm_run_whole(const tir_gemm_plan *plan, const char *a, const char *b, char *c, char *scratch,
+                                      tir_context *watched) {
     if (plan->method != TIR_GEMM_SMALL)
-        tir_gemm_run_part(plan, a, b, c, 0, 1, scratch);
+        tir_gemm_run_part(plan, a, b, c, 0, 1, scratch, watched);
     else if (plan->strips || plan->gather_b)
         tir_gemm_run_strips(plan, plan->swapped ? b : a, plan->swapped ? a : b, c);
     else
@@ -164,7 +166,7 @@ static void tir_gemm_do_parts(const void *data, int64_t first, int64_t end, void
     const tir_gemm_job *job = (const tir_gemm_job *)data;
     for (int64_t item = first; item < end; item++) {
         tir_gemm_job one = tir_gemm_select(*job, item / job->parts);
-        tir_gemm_run_part(job->plan, one.a, one.b, one.c, item % job->parts, job->parts, (char *)scratch);
+        tir_gemm_run_part(job->plan, one.a, one.b, one.c, item % job->parts, job->parts, (char *)scratch, job->watched);
     }
 }
 
@@ -184,7 +186,8 @@ static void tir_gemm_do_products(const void *data, int64_t first, int64_t end, v
             continue;
         }
         for (int64_t i = 0; i < count; i++)
-            tir_gemm_run_whole(job->plan, one.a + i * a_step, one.b + i * b_step, one.c + i * c_step, (char *)scratch);
+            tir_gemm_run_whole(job->plan, one.a + i * a_step, one.b + i * b_step, one.c + i * c_step, (char *)scratch,
+                               job->watched);
     }
 }
 
@@ -200,7 +203,7 @@ static void tir_gemm_share(tir_gemm_job *job, int64_t count, tir_team *team) {
     } else if (count > 1) {
         tir_team_run(team, tir_gemm_do_products, job, count, cost);
     } else {
-        tir_gemm_run_whole(plan, job->a, job->b, job->c, team->scratch);
+        tir_gemm_run_whole(plan, job->a, job->b, job->c, team->scratch, team->watched);
     }
 }
 
@@ -218,7 +221,7 @@ static TIR_NOINLINE void tir_gemm_run_slices(const tir_gemm_job *whole, tir_team
     slices.a.batch_strides.v[0] = plan->k * slices.a.column_stride;
     slices.b.batch_strides.v[0] = plan->k * slices.b.row_stride;
     slices.c.batch_strides.v[0] = sums.row / size;
-    tir_gemm_job job = {&slices, plan, whole->a, whole->b, sums.data, 1};
+    tir_gemm_job job = {&slices, plan, whole->a, whole->b, sums.data, 1, team->watched};
     tir_gemm_share(&job, TIR_GEMM_SLICES, team);
 
     const float one_f32 = 1;
@@ -232,10 +235,10 @@ static TIR_NOINLINE void tir_gemm_run_slices(const tir_gemm_job *whole, tir_team
 
 void tir_gemm_run(const tir_gemm *gemm, const void *a, const void *b, void *c, tir_team *team) {
     if (gemm->count == 1 && gemm->plan.method == TIR_GEMM_SMALL) {
-        tir_gemm_run_whole(&gemm->plan, (const char *)a, (const char *)b, (char *)c, NULL);
+        tir_gemm_run_whole(&gemm->plan, (const char *)a, (const char *)b, (char *)c, NULL, NULL);
         return;
     }
-    tir_gemm_job job = {gemm, &gemm->plan, (const char *)a, (const char *)b, (char *)c, 1};
+    tir_gemm_job job = {gemm, &gemm->plan, (const char *)a, (const char *)b, (char *)c, 1, team->watched};
     if (tir_gemm_slice_bytes(gemm))
         tir_gemm_run_slices(&job, team);
     else
@@ -257,6 +260,6 @@ void tir_multiply_grids(const tir_gemm_kernels *kernels, tir_gemm_mode mode, int
     size_t bytes = tir_gemm_choose(&plan);
     assert(bytes <= tir_gemm_most_scratch(tir_max64(m, n), k, kernels->size));
     (void)bytes;
-    tir_gemm_job job = {NULL, &plan, a.data, b.data, c.data, 1};
-    tir_gemm_share(&job, 1, team);
+    tir_gemm_job job = {NULL, &plan, a.data, b.data, c.data, 1, team->watched};
+    if (!tir_gives_up(team->watched, plan.cost)) tir_gemm_share(&job, 1, team);
 }

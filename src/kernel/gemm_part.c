@@ -8,7 +8,8 @@
 
 enum {
     TIR_GEMM_WIDEN_RUN = 256,
-    TIR_GEMM_ROW_UNIT = 12 /* rows are shared out in whole tiles and whole groups of dot products */
+    TIR_GEMM_PER_QUESTION = 1 << 22, /* multiplications between two questions to the cancel hook */
+    TIR_GEMM_ROW_UNIT = 12           /* rows are shared out in whole tiles and whole groups of dot products */
 };
 
 /* Converts a block of a narrow operand into `to`, and returns the copy. */
@@ -163,7 +164,7 @@ static int64_t tir_gemm_cut(const tir_gemm_plan *plan, int64_t j) {
 }
 
 static void tir_gemm_run_blocks(const tir_gemm_plan *plan, const tir_gemm_part *part, tir_grid a, tir_grid b,
-                                tir_grid c, char *scratch) {
+                                tir_grid c, char *scratch, tir_context *watched) {
     const int64_t m = part->bottom - part->top, n = part->right - part->left;
     char *own = scratch ? scratch + plan->a_bytes : NULL, *wide = scratch ? own + plan->b_bytes : NULL;
     tir_gemm_block block;
@@ -171,7 +172,7 @@ static void tir_gemm_run_blocks(const tir_gemm_plan *plan, const tir_gemm_part *
     block.packed = plan->method == TIR_GEMM_PACKED;
     block.distant = block.packed && m * (n + plan->k) * plan->kernels->size > TIR_GEMM_CACHED_BYTES;
     memset(&block.ahead, 0, sizeof block.ahead);
-    for (int64_t i = part->top; i < part->bottom; i += plan->mc) {
+    for (int64_t i = part->top, work = 0; i < part->bottom; i += plan->mc) {
         block.m = tir_min64(plan->mc, part->bottom - i);
         for (int64_t p = 0; p == 0 || p < plan->k; p += plan->kc) {
             block.k = tir_min64(plan->kc, plan->k - p);
@@ -192,6 +193,9 @@ static void tir_gemm_run_blocks(const tir_gemm_plan *plan, const tir_gemm_part *
                     tir_gemm_stream_block(&block);
                 else
                     tir_gemm_multiply_block(&block);
+                if ((work += block.m * block.n * block.k) < TIR_GEMM_PER_QUESTION) continue;
+                if (tir_gives_up(watched, work)) return;
+                work = 0;
             }
         }
     }
@@ -236,7 +240,7 @@ static int64_t tir_gemm_band_start(int64_t extent, int64_t unit, int64_t bands, 
 
 /* Every element of c is summed in the same order however c is cut, so the number of parts never changes a bit. */
 void tir_gemm_run_part(const tir_gemm_plan *plan, const char *a, const char *b, char *c, int64_t part, int64_t parts,
-                       char *scratch) {
+                       char *scratch, tir_context *watched) {
     tir_grid left = plan->a, right = plan->b, result = plan->c;
     left.data = (char *)(plan->k == 0 ? c : plan->swapped ? b : a);
     right.data = (char *)(plan->k == 0 ? c : plan->swapped ? a : b);
@@ -255,5 +259,5 @@ void tir_gemm_run_part(const tir_gemm_plan *plan, const char *a, const char *b, 
         own.left = tir_gemm_cut(plan, tir_gemm_band_start(plan->n, nr, across, part % across));
         own.right = tir_gemm_cut(plan, tir_gemm_band_start(plan->n, nr, across, part % across + 1));
     }
-    if (own.left < own.right) tir_gemm_run_blocks(plan, &own, left, right, result, scratch);
+    if (own.left < own.right) tir_gemm_run_blocks(plan, &own, left, right, result, scratch, watched);
 }

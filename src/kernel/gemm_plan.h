@@ -69,7 +69,7 @@ static inline int64_t tir_gemm_widened_bytes(tir_grid g, int64_t rows, int64_t c
 
 /* Computes one of `parts` rectangles of c. The operands are those of the product as it was before choosing. */
 TIR_INTERNAL void tir_gemm_run_part(const tir_gemm_plan *plan, const char *a, const char *b, char *c, int64_t part,
-                                    int64_t parts, char *scratch);
+                                    int64_t parts, char *scratch, tir_context *watched);
 
 /* The image of a (side 0) or of b (side 1) is what the method would copy from it in each run: a grid for each block of
  * the depth, and then the blocks. Its bytes are 0 if the operand is better read where it lies. Making it takes

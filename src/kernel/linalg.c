@@ -8,6 +8,7 @@ typedef struct tir_linalg_job {
     const tir_linalg *call;
     const void *const *in;
     void *const *out;
+    tir_context *watched;
 } tir_linalg_job;
 
 int64_t tir_linalg_scratch(const tir_linalg *call) {
@@ -20,11 +21,12 @@ static void tir_linalg_run_some(const tir_linalg_job *job, int64_t first, int64_
 
 static void tir_linalg_do_matrices(const void *job, int64_t first, int64_t end, void *scratch) {
     tir_team alone = tir_team_alone(scratch);
+    alone.watched = ((const tir_linalg_job *)job)->watched;
     tir_linalg_run_some((const tir_linalg_job *)job, first, end, &alone);
 }
 
 void tir_linalg_run(const tir_linalg *call, const void *const *in, void *const *out, tir_team *team) {
-    const tir_linalg_job job = {call, in, out};
+    const tir_linalg_job job = {call, in, out, team->watched};
     if (call->batch <= 1) {
         tir_linalg_run_some(&job, 0, call->batch, team); /* the team shares its products instead */
         return;

@@ -127,6 +127,7 @@ TIR_INLINE void tir_multiply_planes(const tir_space *s, int how, bool subtract, 
 void tir_mat_multiply(const tir_space *s, int how, int64_t m, int64_t n, int64_t k, tir_mat a, tir_mat b, tir_mat c) {
     if (m == 0 || n == 0) return;
     if (!(how & (TIR_MAT_ADD | TIR_MAT_SUBTRACT))) tir_mat_fill(s, c, m, n, 0);
+    if (tir_gives_up(s->team->watched, m * n + m * k)) return;
     for (int term = 0; k > 0 && term < (s->imag ? 4 : 1); term++) {
         /* The planes of a and b. The sign changes for i * i, and for the imaginary part of an adjoint. */
         const int p = term & 1, q = term >> 1;

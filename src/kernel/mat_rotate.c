@@ -27,7 +27,7 @@ static void tir_flush_rotations(const tir_space *s, tir_rotations *log) {
         high = tir_max64(high, tir_max64(first, last) + 1);
     }
     for (int plane = 0; low < high && plane < tir_space_planes(s); plane++)
-        for (int64_t i = 0; i < log->m; i += height) {
+        for (int64_t i = 0; i < log->m && !tir_gives_up(s->team->watched, height * log->used); i += height) {
             const int64_t rows = tir_min64(height, log->m - i);
             const tir_grid z = tir_grid_of(tir_mat_at(log->z, plane * s->imag + i, low), log->z.stride * size, size);
             const double *pairs = log->pairs;

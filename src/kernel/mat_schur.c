@@ -8,6 +8,11 @@ static TIR_NOINLINE tir_z tir_schur_at(const tir_space *s, const tir_schur *p, i
     return tir_z_get(s, tir_mat_at(p->t, i, j));
 }
 
+/* Before a pass over the matrix, of which there are many. */
+static TIR_NOINLINE bool tir_schur_gives_up(const tir_space *s, const tir_schur *p) {
+    return tir_gives_up(s->team->watched, 8 * p->n * p->n);
+}
+
 /* ---- Balancing ---- */
 
 /* Whether row or column i is zero off the diagonal, within [low, high). */
@@ -49,13 +54,13 @@ void tir_schur_balance(const tir_space *s, tir_schur *p, bool scale) {
     p->low = 0, p->high = p->n;
     for (int64_t i = 0; i < p->n; i++) p->order[i] = (int32_t)i, p->scales[i] = 1;
     /* An isolated row or column shows an eigenvalue. Rows go to the bottom, and columns to the left. */
-    for (int64_t was = -1; was != p->high;)
+    for (int64_t was = -1; was != p->high && !tir_schur_gives_up(s, p);)
         for (int64_t i = (was = p->high) - 1; i >= 0; i--)
             if (tir_schur_is_isolated(s, p, i, true)) tir_schur_exchange(s, p, i, --p->high);
-    for (int64_t was = -1; was != p->low;)
+    for (int64_t was = -1; was != p->low && !tir_schur_gives_up(s, p);)
         for (int64_t i = was = p->low; i < p->high; i++)
             if (tir_schur_is_isolated(s, p, i, false)) tir_schur_exchange(s, p, i, p->low++);
-    for (int round = 0; scale && round < 1000; round++) {
+    for (int round = 0; scale && round < 1000 && !tir_schur_gives_up(s, p); round++) {
         scale = false;
         for (int64_t i = p->low; i < p->high; i++) scale |= tir_schur_even_out(s, p, i);
     }
@@ -215,7 +220,7 @@ int32_t tir_schur_factor(const tir_space *s, tir_schur *p, double *tau) {
         while (first > p->low && !tir_schur_splits(s, p, first)) first--;
         if (first > p->low) tir_z_set(s, tir_mat_at(p->t, first, first - 1), tir_z_of(0, 0));
         if (last - first > (s->imag ? 0 : 1)) {
-            if (++sweeps > 30 * tir_max64(p->n, 10)) return (int32_t)last + 1;
+            if (++sweeps > 30 * tir_max64(p->n, 10) || tir_schur_gives_up(s, p)) return (int32_t)last + 1;
             tir_schur_sweep(s, p, first, last, tir_schur_shift(s, p, first, last, sweeps));
             continue;
         }
@@ -292,7 +297,7 @@ void tir_schur_vectors(const tir_space *s, const tir_schur *p, bool left, bool p
     if (n == 0) return;
     if (left) tir_schur_flip(s, p);
     tir_mat_fill(s, x, n, n, 0);
-    for (int64_t j = 0; j < n; j++) {
+    for (int64_t j = 0; j < n && !tir_schur_gives_up(s, p); j++) {
         const int64_t k = left ? n - 1 - j : j;
         *tir_mat_at(x, k, j) = 1;
         if (!paired || p->im[j] >= 0) tir_triangular_eigenvector(s, p, k, tir_mat_from(x, 0, j));

@@ -55,7 +55,8 @@ static void require_at(bool holds, const char *promise, int result, int64_t elem
 /* ---- Exact results ---- */
 
 /* Compares one lane of `got` with the reference. The sign of a zero sum depends on its order, so floats go by value. */
-static void require_lane(const outcome *got, int lane, tir_function *function, const arguments *list, const char *what) {
+static void require_lane(const outcome *got, int lane, tir_function *function, const arguments *list,
+                         const char *what) {
     outcome want = run_on(function, list, true);
     for (int i = 0; i < want.count; i++) {
         const tir_tensor *x = &want.outputs[i];
@@ -99,7 +100,8 @@ static void require_same_when_batched(tir_function *function) {
     for (int lane = 0; lane < LANES; lane++) {
         require_lane(&got, lane, function, &one, "batching");
         for (int i = 0; i < one.count; i++)
-            if (axes[i] == 0) one.tensors[i].data = (char *)one.tensors[i].data + tir_tensor_size(&all.tensors[i]) / LANES;
+            if (axes[i] == 0)
+                one.tensors[i].data = (char *)one.tensors[i].data + tir_tensor_size(&all.tensors[i]) / LANES;
     }
     free_outcome(&got);
     drop_arguments(&all, 0);
