@@ -22990,6 +22990,7 @@ static size_t tir_scan_word_end(const tir_parser *p, size_t size) {
 static const char *tir_scan_describe(tir_parser *p) {
     int c = tir_scan_peek(p);
     if (p->cursor.at == p->end) return "the end of the text";
+    if (c == 0x1B) return "a terminal's colour code: save the text without colours";
     if (c < ' ' || c > '~') return tir_arena_format(&p->scratch, "the byte 0x%02X", (unsigned)c);
     tir_lexeme found = {p->cursor.at, tir_is_word_part(c) || strchr("%@#!^-", c) ? tir_scan_word_end(p, 1) : 1};
     bool last = found.text + found.size == p->end;
@@ -23012,8 +23013,7 @@ TIR_NOINLINE void tir_scan_advance(tir_parser *p, size_t size) {
             p->cursor.line++;
             p->cursor.line_start = at + 1;
         } else if (*at == '/' && end - at > 1 && at[1] == '/') {
-            const char *newline = (const char *)memchr(at, '\n', (size_t)(end - at));
-            at = (newline ? newline : end) - 1;
+            while (at + 1 < end && at[1] != '\n' && at[1] != '\r') at++;
         } else if (*at != '\t' && *at != '\r') {
             break;
         }
@@ -33312,7 +33312,8 @@ static TIR_NOINLINE void tir_refuse_other_formats(tir_parser *p) {
                   "lowered.as_text(); or convert it with stablehlo-translate --deserialize";
     else if (tir_scan_at_text(p, "HloModule") || tir_scan_at_text(p, "ENTRY"))
         problem = "this is HLO text, not StableHLO: in JAX, save jax.jit(f).lower(...).as_text(), before compile()";
-    else if (tir_lexeme_strip(&rest, "\xFF\xFE") || tir_lexeme_strip(&rest, "\xFE\xFF"))
+    else if (tir_lexeme_strip(&rest, "\xFF\xFE") || tir_lexeme_strip(&rest, "\xFE\xFF") ||
+             (rest.size > 3 && (!(rest.text[0] | rest.text[2]) || !(rest.text[1] | rest.text[3]))))
         problem = "this text is in UTF-16: save it as UTF-8";
     if (problem) tir_scan_fail(p, TIR_ERROR_UNSUPPORTED, tir_scan_loc(p), "%s", problem);
 }
@@ -50016,8 +50017,10 @@ bool tir_bad_file(tir_archive *archive, const tir_member *member, const char *fo
     vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
     const char *name = member ? member->name : "";
-    return tir_fail(&archive->cx, TIR_ERROR_INVALID, tir_nowhere(), "%.300s%s%.200s%s %s", archive->cx.file,
-                    *name ? " (" : "", name, *name ? ")" : "", reason);
+    bool broken = strncmp(reason, "is damaged", 10) == 0 || strncmp(reason, "is cut short", 12) == 0;
+    return tir_fail(&archive->cx, TIR_ERROR_INVALID, tir_nowhere(), "%.300s%s%.200s%s %s%s", archive->cx.file,
+                    *name ? " (" : "", name, *name ? ")" : "", reason,
+                    broken ? ", so copy or write the file again" : "");
 }
 
 tir_member *tir_add_member(tir_archive *archive, const char *name) {
@@ -50109,10 +50112,18 @@ static void tir_copy_member(const tir_member *member, char *out, int flip) {
     }
 }
 
+/* NumPy takes any byte but 0 for true, and arrays from images hold 255. */
+static bool tir_has_odd_booleans(const tir_member *member, tir_dtype dtype) {
+    unsigned char seen = 0;
+    for (uint64_t i = 0; dtype == TIR_BOOL && i < member->size; i++) seen |= (unsigned char)member->bytes[i];
+    return seen > 1;
+}
+
 static bool tir_make_native(tir_archive *archive, tir_member *member, tir_dtype dtype) {
     int flip = member->big_endian != tir_host_is_big_endian() ? tir_width(tir_part_dtype(dtype)) - 1 : 0;
     bool reorder = flip || (member->fortran_order && member->shape.n > 1);
-    if (!reorder && (uintptr_t)member->bytes % (uintptr_t)tir_alignment_of(dtype) == 0) return true;
+    bool odd = tir_has_odd_booleans(member, dtype);
+    if (!reorder && !odd && (uintptr_t)member->bytes % (uintptr_t)tir_alignment_of(dtype) == 0) return true;
     tir_blob *blob = tir_blob_new(&archive->arena, (int64_t)member->size);
     if (!blob) return false;
     char *copy = (char *)tir_blob_data(blob);
@@ -50120,6 +50131,7 @@ static bool tir_make_native(tir_archive *archive, tir_member *member, tir_dtype 
         tir_copy_member(member, copy, flip);
     else
         memcpy(copy, member->bytes, (size_t)member->size);
+    for (uint64_t i = 0; odd && i < member->size; i++) copy[i] = (char)(copy[i] != 0);
     member->bytes = copy;
     member->big_endian = tir_host_is_big_endian();
     member->fortran_order = false;
@@ -50353,7 +50365,7 @@ bool tir_unzip_member(tir_archive *archive, tir_member *member) {
     if (!archive->checksum_table) archive->checksum_table = tir_new_checksum_table(&archive->arena);
     if (!archive->checksum_table) return false;
     if (tir_checksum(archive->checksum_table, (const unsigned char *)member->bytes, member->size) != member->checksum)
-        return tir_bad_file(archive, member, "is damaged: its checksum is wrong, so copy or write the file again");
+        return tir_bad_file(archive, member, "is damaged: its checksum is wrong");
     return tir_read_npy(archive, member, member->bytes, member->size);
 }
 /* ---- src/file/read.c ---- */
@@ -50468,8 +50480,8 @@ static void tir_read_safetensor(tir_archive *archive, tir_member *member, tir_he
     if (!shaped || !member->spelled || offsets.n != 2 || offsets.v[0] > offsets.v[1]) text->bad = true;
     if (text->bad) return;
     if ((uint64_t)offsets.v[1] > data_size) {
-        tir_bad_file(archive, member, "is cut short: it ends at byte %lld of %lld, so copy or download the file again",
-                     (long long)offsets.v[1], (long long)data_size);
+        tir_bad_file(archive, member, "is cut short: it ends at byte %lld of %lld", (long long)offsets.v[1],
+                     (long long)data_size);
         return;
     }
     member->dtype = tir_safetensors_dtype(member->spelled);

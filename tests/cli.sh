@@ -44,6 +44,12 @@ func.func @main(%go: tensor<i1>, %n: tensor<i32>) -> tensor<i32> {
   return %r : tensor<i32>
 }
 END
+cat >large.mlir <<'END'
+func.func @main() -> tensor<200000xi32> {
+  %r = stablehlo.iota dim = 0 : tensor<200000xi32>
+  return %r : tensor<200000xi32>
+}
+END
 cat >checks.mlir <<'END'
 // A chunk of comments is no test.
 // -----
@@ -106,6 +112,9 @@ expect 1 '--timeout' 'tensorir run endless.mlir --input true --input 1 --timeout
 expect 0 'cannot write kept/out1.npy' "mkdir -p kept/out1.npy.part/in-the-way && echo old >kept/out0.npy &&
     ! tensorir run dot.mlir $both --output-dir kept && grep -q old kept/out0.npy && [ ! -e kept/out0.npy.part ]"
 [ ! -c /dev/full ] || expect 1 'cannot write to standard output' 'tensorir print dot.mlir >/dev/full'
+expect 0 'cannot write to standard output' 'tensorir run large.mlir | true'
+expect 0 'cannot write kept/out0.npy' "ulimit -f 8 && ! tensorir run large.mlir --output-dir kept &&
+    grep -q old kept/out0.npy && [ ! -e kept/out0.npy.part ]"
 
 expect 1 '|  %gap = stablehlo.subtract %w, %y : tensor<2xf32>|                                ^|' \
     "sed 's/subtract %w, %x/subtract %w, %y/' dot.mlir | tensorir check -"

@@ -79,11 +79,19 @@ static void chlo_broadcasts_as_numpy_or_as_told(void) {
              "[[0, 1], [0, 2]]");
 }
 
-static void small_chlo_ops_follow_their_definitions(void) {
-    const char *specials = "[0x7F800000, 0xFF800000, 0x7FC00000]";
-    CHECK_OP("chlo.is_inf", "3xf32 -> 3xi1", specials, "[true, true, false]");
-    CHECK_OP("chlo.is_neg_inf", "3xf32 -> 3xi1", specials, "[false, true, false]");
+/* Tries each of some ops, which all take the same operands. */
+static void check_family(const char *types, const char *inputs, const char *const (*ops)[2], int count) {
+    for (int i = 0; i < count; i++) CHECK_THAT(CHECK_OP(ops[i][0], types, inputs, ops[i][1]), "in %s", ops[i][0]);
+}
+
+static void infinities_are_told_apart(void) {
+    static const char *const ops[][2] = {{"chlo.is_inf", "[true, true, false]"},
+                                         {"chlo.is_neg_inf", "[false, true, false]"}};
+    check_family("3xf32 -> 3xi1", "[0x7F800000, 0xFF800000, 0x7FC00000]", ops, 2);
     CHECK_OP("chlo.is_pos_inf", "1xf4E2M1FN -> 1xi1", "[6]", "[false]");
+}
+
+static void small_chlo_ops_follow_their_definitions(void) {
     CHECK_OP("chlo.conj", "complex<f32> -> complex<f32>", "(1, 2)", "(1, -2)");
     CHECK_OP("chlo.constant_like {value = 2.5 : f32}", "?xi32 -> ?xf32", "[0, 0]", "[2.5, 2.5]");
     CHECK_OP("chlo.constant_like {value = 7 : i8}", "1xi32 -> 1xi8", "[0]", "[7]");
@@ -138,12 +146,12 @@ static void scan_runs_along_any_axis_either_way(void) {
 }
 
 static void arith_reads_integers_with_the_sign_that_the_op_gives(void) {
-    CHECK_OP("arith.divsi", "i8 i8 -> i8", "-7; 2", "-3");
-    CHECK_OP("arith.divui", "i8 i8 -> i8", "-7; 2", "124");
-    CHECK_OP("arith.floordivsi", "3xi8 3xi8 -> 3xi8", "[-7, 7, -6]; [2, 2, 2]", "[-4, 3, -3]");
-    CHECK_OP("arith.ceildivsi", "3xi8 3xi8 -> 3xi8", "[-7, 7, -7]; [2, 2, -2]", "[-3, 4, 4]");
-    CHECK_OP("arith.ceildivui", "3xi8 3xi8 -> 3xi8", "[-7, 6, 0]; [2, 2, 5]", "[125, 3, 0]");
-    CHECK_OP("arith.maxf", "f32 f32 -> f32", "-1; 2", "2");
+    static const char *const divisions[][2] = {{"arith.divsi", "[-3, 3, -3, 3, 0]"},
+                                               {"arith.divui", "[124, 3, 125, 0, 0]"},
+                                               {"arith.floordivsi", "[-4, 3, -3, 3, 0]"},
+                                               {"arith.ceildivsi", "[-3, 4, -3, 4, 0]"},
+                                               {"arith.ceildivui", "[125, 4, 125, 1, 0]"}};
+    check_family("5xi8 5xi8 -> 5xi8", "[-7, 7, -6, -7, 0]; [2, 2, 2, -2, 5]", divisions, 5);
     CHECK_OP("arith.addi", "i1 i1 -> i1", "true; true", "false");
     CHECK_OP("arith.extsi", "i1 -> i32", "true", "-1");
     CHECK_OP("arith.extui", "i8 -> i32", "-1", "255");
@@ -155,6 +163,7 @@ static void arith_reads_integers_with_the_sign_that_the_op_gives(void) {
 
 static void arith_says_what_a_nan_does(void) {
     const char *pairs = "[1, 1, 2, 0x7FC00000]; [1, 2, 1, 1]";
+    CHECK_OP("arith.maxf", "4xf32 4xf32 -> 4xf32", pairs, "[1, 2, 2, 0x7FC00000]");
     CHECK_OP("arith.cmpf {predicate = 6}", "4xf32 4xf32 -> 4xi1", pairs, "[false, true, true, false]");
     CHECK_OP("arith.cmpf {predicate = 12}", "4xf32 4xf32 -> 4xi1", pairs, "[true, true, false, true]");
     CHECK_OP("arith.maxnumf", "4xf32 4xf32 -> 4xf32", pairs, "[1, 2, 2, 1]");
@@ -163,9 +172,10 @@ static void arith_says_what_a_nan_does(void) {
 #define GELU(kind) "enzymexla.math.gelu {gelu_approximation = #enzymexla.gelu_approximation<" kind ">}"
 
 static void reactant_math_matches_scipy(void) {
-    CHECK_OP(GELU("NONE"), "2xf32 -> 2xf32", "[-1.5, 0.5]", "[-0.100210802, 0.345731231]");
-    CHECK_OP(GELU("TANH"), "2xf32 -> 2xf32", "[-1.5, 0.5]", "[-0.100428423, 0.34571401]");
-    CHECK_OP(GELU("SIGMOID"), "2xf32 -> 2xf32", "[-1.5, 0.5]", "[-0.108337802, 0.350388437]");
+    static const char *const gelus[][2] = {{GELU("NONE"), "[-0.100210802, 0.345731231]"},
+                                           {GELU("TANH"), "[-0.100428423, 0.34571401]"},
+                                           {GELU("SIGMOID"), "[-0.108337802, 0.350388437]"}};
+    check_family("2xf32 -> 2xf32", "[-1.5, 0.5]", gelus, 3);
     CHECK_OP("enzymexla.math.tgamma", "5xf32 -> 5xf32", "[-1.5, -0.5, 5, -0.0, -2]",
              "[2.363271801, -3.544907702, 24, 0xFF800000, 0x7FC00000]");
     CHECK_OP("enzymexla.math.cosc", "2xf32 -> 2xf32", "[0, 1]", "[0, -1]");
@@ -277,6 +287,7 @@ void expand_ops_tests(void) {
     RUN(regions_may_be_wider_than_their_operands);
     RUN(scalar_predicates_and_bounds_are_spread);
     RUN(chlo_broadcasts_as_numpy_or_as_told);
+    RUN(infinities_are_told_apart);
     RUN(small_chlo_ops_follow_their_definitions);
     RUN(mulhi_keeps_the_high_half);
     RUN(top_k_takes_the_lower_index_on_a_tie);

@@ -148,6 +148,11 @@ static void fortran_order_and_big_endian_are_undone(void) {
     CHECK(holds(npy(1, HEADER(">c8", "False", "()"), "\x3F\x80\0\0\xC0\0\0\0", 8), NULL, &complex, NULL));
 }
 
+static void any_byte_but_zero_is_true(void) {
+    tir_tensor flags = {TIR_BOOL, 1, (int64_t[]){3}, (uint8_t[]){0, 1, 1}};
+    CHECK(holds(npy(1, HEADER("|b1", "False", "(3,)"), "\0\xFF\2", 3), NULL, &flags, NULL));
+}
+
 static void raw_bits_stand_for_types_that_numpy_lacks(void) {
     tir_tensor one = {TIR_BF16, 0, NULL, (uint16_t[]){0x3F80}}, half = {TIR_F16, 0, NULL, one.data};
     CHECK(holds(npy(1, HEADER("<V2", "False", "()"), "\x80\x3F", 2), NULL, &one, NULL));
@@ -227,7 +232,7 @@ static void a_compressed_or_damaged_npz_says_what_to_do(void) {
     CHECK_BAD(npz(8, false), "w", TIR_ERROR_INVALID, "numpy.savez");
     bytes file = npz(0, false);
     file.at[170] ^= 1;
-    CHECK_BAD(file, "w", TIR_ERROR_INVALID, "checksum");
+    CHECK_BAD(file, "w", TIR_ERROR_INVALID, "checksum is wrong, so copy or write the file again");
 }
 
 static void safetensors_are_found_by_name(void) {
@@ -300,6 +305,7 @@ void file_tests(void) {
     RUN(npy_versions_1_to_3_are_read);
     RUN(an_npy_header_may_have_any_order_and_quotes);
     RUN(fortran_order_and_big_endian_are_undone);
+    RUN(any_byte_but_zero_is_true);
     RUN(raw_bits_stand_for_types_that_numpy_lacks);
     RUN(a_bad_npy_says_what_is_wrong);
     RUN(an_aligned_tensor_is_not_copied);

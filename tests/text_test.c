@@ -326,10 +326,25 @@ static void files_are_read_as_tools_write_them(void) {
     for (int i = 0; i < TIR_COUNT_OF(files); i++) check_prints(files[i][0], files[i][1]);
 }
 
+static void utf16_is_known_without_its_mark(void) {
+    for (int big_endian = 0; big_endian < 2; big_endian++) {
+        tir_error error = {0};
+        CHECK(!tir_parse(&"\0/\0/\0"[!big_endian], 4, NULL, &error));
+        CHECK_ERROR(&error, TIR_ERROR_UNSUPPORTED, "UTF-16");
+    }
+}
+
+static void a_carriage_return_ends_a_comment(void) {
+    CHECK_RUN("// -----// IR Dump After CSE (cse) //----- //\r"
+              "func.func @f(%x: tensor<i8>) -> tensor<i8> { // same\rreturn %x : tensor<i8> }",
+              "7", "7", 0);
+}
+
 static void a_wrong_file_is_refused_with_its_cause(void) {
     check_unreadable("ML\xEFR\x0D", "bytecode");
     check_unreadable("HloModule jit_f", "HLO text");
     check_unreadable("\xFF\xFEm", "UTF-8");
+    check_unreadable("\x1B[32mmodule", "colour");
     check_unreadable("gpu.module @k {}", "gpu.module is not supported");
     check_unreadable("module {\n  func.func @f(",
                      "2:16: error: expected a type such as tensor<2x3xf32>, but found the end");
@@ -453,6 +468,8 @@ void text_tests(void) {
     RUN(a_wrong_attribute_or_type_is_refused_with_its_cause);
     RUN(a_large_constant_goes_through_hex_unchanged);
     RUN(files_are_read_as_tools_write_them);
+    RUN(utf16_is_known_without_its_mark);
+    RUN(a_carriage_return_ends_a_comment);
     RUN(a_wrong_file_is_refused_with_its_cause);
     RUN(text_that_is_cut_short_says_so);
     RUN(deep_nesting_is_refused);

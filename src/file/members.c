@@ -10,8 +10,10 @@ bool tir_bad_file(tir_archive *archive, const tir_member *member, const char *fo
     vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
     const char *name = member ? member->name : "";
-    return tir_fail(&archive->cx, TIR_ERROR_INVALID, tir_nowhere(), "%.300s%s%.200s%s %s", archive->cx.file,
-                    *name ? " (" : "", name, *name ? ")" : "", reason);
+    bool broken = strncmp(reason, "is damaged", 10) == 0 || strncmp(reason, "is cut short", 12) == 0;
+    return tir_fail(&archive->cx, TIR_ERROR_INVALID, tir_nowhere(), "%.300s%s%.200s%s %s%s", archive->cx.file,
+                    *name ? " (" : "", name, *name ? ")" : "", reason,
+                    broken ? ", so copy or write the file again" : "");
 }
 
 tir_member *tir_add_member(tir_archive *archive, const char *name) {
@@ -103,10 +105,18 @@ static void tir_copy_member(const tir_member *member, char *out, int flip) {
     }
 }
 
+/* NumPy takes any byte but 0 for true, and arrays from images hold 255. */
+static bool tir_has_odd_booleans(const tir_member *member, tir_dtype dtype) {
+    unsigned char seen = 0;
+    for (uint64_t i = 0; dtype == TIR_BOOL && i < member->size; i++) seen |= (unsigned char)member->bytes[i];
+    return seen > 1;
+}
+
 static bool tir_make_native(tir_archive *archive, tir_member *member, tir_dtype dtype) {
     int flip = member->big_endian != tir_host_is_big_endian() ? tir_width(tir_part_dtype(dtype)) - 1 : 0;
     bool reorder = flip || (member->fortran_order && member->shape.n > 1);
-    if (!reorder && (uintptr_t)member->bytes % (uintptr_t)tir_alignment_of(dtype) == 0) return true;
+    bool odd = tir_has_odd_booleans(member, dtype);
+    if (!reorder && !odd && (uintptr_t)member->bytes % (uintptr_t)tir_alignment_of(dtype) == 0) return true;
     tir_blob *blob = tir_blob_new(&archive->arena, (int64_t)member->size);
     if (!blob) return false;
     char *copy = (char *)tir_blob_data(blob);
@@ -114,6 +124,7 @@ static bool tir_make_native(tir_archive *archive, tir_member *member, tir_dtype 
         tir_copy_member(member, copy, flip);
     else
         memcpy(copy, member->bytes, (size_t)member->size);
+    for (uint64_t i = 0; odd && i < member->size; i++) copy[i] = (char)(copy[i] != 0);
     member->bytes = copy;
     member->big_endian = tir_host_is_big_endian();
     member->fortran_order = false;

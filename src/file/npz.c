@@ -108,6 +108,6 @@ bool tir_unzip_member(tir_archive *archive, tir_member *member) {
     if (!archive->checksum_table) archive->checksum_table = tir_new_checksum_table(&archive->arena);
     if (!archive->checksum_table) return false;
     if (tir_checksum(archive->checksum_table, (const unsigned char *)member->bytes, member->size) != member->checksum)
-        return tir_bad_file(archive, member, "is damaged: its checksum is wrong, so copy or write the file again");
+        return tir_bad_file(archive, member, "is damaged: its checksum is wrong");
     return tir_read_npy(archive, member, member->bytes, member->size);
 }

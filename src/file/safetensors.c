@@ -64,8 +64,8 @@ static void tir_read_safetensor(tir_archive *archive, tir_member *member, tir_he
     if (!shaped || !member->spelled || offsets.n != 2 || offsets.v[0] > offsets.v[1]) text->bad = true;
     if (text->bad) return;
     if ((uint64_t)offsets.v[1] > data_size) {
-        tir_bad_file(archive, member, "is cut short: it ends at byte %lld of %lld, so copy or download the file again",
-                     (long long)offsets.v[1], (long long)data_size);
+        tir_bad_file(archive, member, "is cut short: it ends at byte %lld of %lld", (long long)offsets.v[1],
+                     (long long)data_size);
         return;
     }
     member->dtype = tir_safetensors_dtype(member->spelled);

@@ -285,7 +285,8 @@ static TIR_NOINLINE void tir_refuse_other_formats(tir_parser *p) {
                   "lowered.as_text(); or convert it with stablehlo-translate --deserialize";
     else if (tir_scan_at_text(p, "HloModule") || tir_scan_at_text(p, "ENTRY"))
         problem = "this is HLO text, not StableHLO: in JAX, save jax.jit(f).lower(...).as_text(), before compile()";
-    else if (tir_lexeme_strip(&rest, "\xFF\xFE") || tir_lexeme_strip(&rest, "\xFE\xFF"))
+    else if (tir_lexeme_strip(&rest, "\xFF\xFE") || tir_lexeme_strip(&rest, "\xFE\xFF") ||
+             (rest.size > 3 && (!(rest.text[0] | rest.text[2]) || !(rest.text[1] | rest.text[3]))))
         problem = "this text is in UTF-16: save it as UTF-8";
     if (problem) tir_scan_fail(p, TIR_ERROR_UNSUPPORTED, tir_scan_loc(p), "%s", problem);
 }

@@ -60,6 +60,7 @@ static size_t tir_scan_word_end(const tir_parser *p, size_t size) {
 static const char *tir_scan_describe(tir_parser *p) {
     int c = tir_scan_peek(p);
     if (p->cursor.at == p->end) return "the end of the text";
+    if (c == 0x1B) return "a terminal's colour code: save the text without colours";
     if (c < ' ' || c > '~') return tir_arena_format(&p->scratch, "the byte 0x%02X", (unsigned)c);
     tir_lexeme found = {p->cursor.at, tir_is_word_part(c) || strchr("%@#!^-", c) ? tir_scan_word_end(p, 1) : 1};
     bool last = found.text + found.size == p->end;
@@ -82,8 +83,7 @@ TIR_NOINLINE void tir_scan_advance(tir_parser *p, size_t size) {
             p->cursor.line++;
             p->cursor.line_start = at + 1;
         } else if (*at == '/' && end - at > 1 && at[1] == '/') {
-            const char *newline = (const char *)memchr(at, '\n', (size_t)(end - at));
-            at = (newline ? newline : end) - 1;
+            while (at + 1 < end && at[1] != '\n' && at[1] != '\r') at++;
         } else if (*at != '\t' && *at != '\r') {
             break;
         }
