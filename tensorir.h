@@ -6089,6 +6089,9 @@ TIR_INTERNAL bool tir_require_room(tir_context *cx, const tir_program *program, 
 /* ---- src/base/arena.c ---- */
 
 #include <stdio.h>
+#ifdef _MSC_VER
+#include <intrin.h>
+#endif
 
 /* Tests set this to 0. Each item is then an allocation of its own, which a sanitizer watches and which can fail. */
 #ifndef TIR_LARGEST_CHUNK
@@ -6117,6 +6120,8 @@ struct tir_blob {
 static long tir_count_holders(tir_blob *blob, long change) {
 #if TIR_GNU
     return __atomic_add_fetch(&blob->holders, change, __ATOMIC_ACQ_REL);
+#elif defined(_MSC_VER)
+    return _InterlockedExchangeAdd(&blob->holders, change) + change;
 #else
     return blob->holders += change;
 #endif
@@ -10770,7 +10775,7 @@ enum {
 
 /* Right-hand sides that are apart in memory pass through a buffer. */
 static TIR_NOINLINE void tir_solve_staged_leaf(const tir_factor_kernels *kernels, const tir_triangular *system) {
-    double buffer[TIR_FACTOR_LEAF * TIR_SOLVE_STAGED_COLUMNS];
+    double buffer[(int)TIR_FACTOR_LEAF * TIR_SOLVE_STAGED_COLUMNS];
     tir_triangular staged = *system;
     staged.b = tir_grid_in(buffer, TIR_SOLVE_STAGED_COLUMNS, kernels->gemm->size);
     for (int64_t j = 0; j < system->count; j += staged.count) {

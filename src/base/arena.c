@@ -1,6 +1,9 @@
 #include "base/arena.h"
 
 #include <stdio.h>
+#ifdef _MSC_VER
+#include <intrin.h>
+#endif
 
 /* Tests set this to 0. Each item is then an allocation of its own, which a sanitizer watches and which can fail. */
 #ifndef TIR_LARGEST_CHUNK
@@ -29,6 +32,8 @@ struct tir_blob {
 static long tir_count_holders(tir_blob *blob, long change) {
 #if TIR_GNU
     return __atomic_add_fetch(&blob->holders, change, __ATOMIC_ACQ_REL);
+#elif defined(_MSC_VER)
+    return _InterlockedExchangeAdd(&blob->holders, change) + change;
 #else
     return blob->holders += change;
 #endif

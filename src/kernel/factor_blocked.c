@@ -11,7 +11,7 @@ enum {
 
 /* Right-hand sides that are apart in memory pass through a buffer. */
 static TIR_NOINLINE void tir_solve_staged_leaf(const tir_factor_kernels *kernels, const tir_triangular *system) {
-    double buffer[TIR_FACTOR_LEAF * TIR_SOLVE_STAGED_COLUMNS];
+    double buffer[(int)TIR_FACTOR_LEAF * TIR_SOLVE_STAGED_COLUMNS];
     tir_triangular staged = *system;
     staged.b = tir_grid_in(buffer, TIR_SOLVE_STAGED_COLUMNS, kernels->gemm->size);
     for (int64_t j = 0; j < system->count; j += staged.count) {

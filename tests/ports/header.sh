@@ -45,7 +45,8 @@ END
 found=$(faults "$scratch/tensorir.h")
 [ "$found" = 'A TIR_LEAK b c d e f g' ] || { echo "the check is broken: it finds $found" && exit 1; }
 
-# Nor does it use a name that <windows.h> or <complex.h> takes for a macro.
+# It suits C++20, and uses no name that <windows.h> or <complex.h> takes for a macro.
+c++ -fsyntax-only -x c++ -std=c++20 -Werror -DTENSORIR_IMPLEMENTATION tensorir.h
 cc -fsyntax-only -x c -DTENSORIR_IMPLEMENTATION -include complex.h -Dnear= -Dfar= -Dsmall=char -Dhyper=long -Dpascal= \
     -Dinterface=struct -DIN= -DOUT= -DPURE= -DERROR=0 '-Dmin(a,b)=@' '-Dmax(a,b)=@' tensorir.h
 
