@@ -1,0 +1,545 @@
+"""Exports a JAX function for tensorir. Copy this file beside your code; it needs jax 0.10 or later.
+
+    from tensorir_export import export
+    export("model", loss, params, x, y)  # writes model.mlir and model.safetensors
+
+Unlike JAX's own export, it keeps stop_gradient and custom derivatives. Before it replaces any file, it runs the
+`tensorir` tool on the example and compares the results and their derivatives with JAX's.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import inspect
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend import core
+from jax.interpreters import mlir
+from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import func, stablehlo
+
+Flat = Callable[..., Sequence[Any]]  # a function from arrays to a list of arrays
+
+
+class ExportError(Exception):
+    """The export failed, and no file was changed."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Exported:
+    program: Path
+    weights: Path | None
+    inputs: list[str]
+    outputs: list[str]
+    notes: list[str]  # each derivative that was not kept or not checked; these are also given as warnings
+
+
+def export(
+    path: str | os.PathLike[str],
+    function: Callable[..., Any],
+    *arguments: Any,
+    weights: Sequence[str] | None = None,
+    shapes: Mapping[str, str] | None = None,
+    donate: Sequence[str] = (),
+    check: Literal["derivatives", "values", "nothing"] = "derivatives",
+    tolerance: float | None = None,
+    order: int = 2,
+    tool: str | os.PathLike[str] = "tensorir",
+) -> Exported:
+    """Writes `function` to PATH.mlir, and the values of its weights to PATH.safetensors.
+
+    Each array in `arguments` becomes an input with a name such as `params.dense.kernel`. In the options, a name also
+    stands for all that is under it. A `function` that holds arrays itself, as an NNX module does, is input `model`.
+
+    weights: the inputs to save. By default the first argument, unless that is a single array.
+    shapes: symbolic sizes, such as {"x": "batch, _"}, in the syntax of jax.export.symbolic_shape.
+    donate: the inputs that a result of the same type may update in place.
+    check: what to compare with JAX.
+    tolerance: the relative error allowed in each tensor. By default it suits the program's coarsest float type.
+    order: how many times in a row the program can be differentiated by its custom rules; later, their bodies count.
+    tool: the path of the tool, unless it is on PATH.
+    """
+    if check not in ("derivatives", "values", "nothing"):
+        raise ExportError(f'check is "derivatives", "values" or "nothing", not {check!r}')
+    if check != "nothing" and not shutil.which(tool):
+        raise ExportError(f'cannot find the tool `{tool}`: put it on PATH, or pass tool="..." or check="nothing"')
+    model = _flatten(function, arguments)
+    saved = model.default_weights if weights is None else _select(model.inputs, weights)
+    notes: list[str] = []
+    text, outputs = _lower(model, shapes or {}, _select(model.inputs, donate), order, notes)
+
+    stem = os.fspath(path).removesuffix(".mlir")
+    program, archive = Path(stem + ".mlir"), Path(stem + ".safetensors")
+    for target in (program, archive):
+        if target.is_dir():
+            raise ExportError(f"{target} is a directory")
+    program.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".export-", dir=program.parent) as folder:
+        draft = _Draft(Path(folder), os.fspath(tool), model, tolerance or _default_tolerance(text))
+        draft.write(text, saved)
+        if check != "nothing":
+            draft.check_values(outputs)
+        if check == "derivatives":
+            draft.check_derivatives(outputs, notes)
+        notes = list(dict.fromkeys(notes))
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
+        if saved:
+            draft.weights.replace(archive)
+        draft.program.replace(program)
+    return Exported(program, archive if saved else None, model.inputs, outputs, notes)
+
+
+# ---- From pytrees to named arrays ----
+
+
+@dataclasses.dataclass(eq=False)
+class _Model:
+    call: Callable[..., Any]  # from the arrays to a pytree
+    inputs: list[str]
+    arrays: list[Any]
+    default_weights: list[int]
+
+    def flat(self, *arrays: Any) -> list[Any]:
+        return jax.tree.leaves(self.call(*arrays))
+
+
+def _is_data(leaf: Any) -> bool:
+    return isinstance(leaf, (jax.Array, np.ndarray, np.generic, bool, int, float, complex))
+
+
+def _is_key(x: Any) -> bool:
+    return isinstance(x, jax.Array) and bool(jax.dtypes.issubdtype(x.dtype, jax.dtypes.prng_key))
+
+
+def _is_inexact(x: Any) -> bool:
+    return bool(jax.dtypes.issubdtype(x.dtype, jnp.inexact))
+
+
+def _key_bits(leaf: Any) -> Any:
+    return jax.random.key_data(leaf) if _is_key(leaf) else leaf
+
+
+def _names(paths: Sequence[Sequence[Any]]) -> list[str]:
+    """Unique names that need no quoting in MLIR, C or a shell."""
+    names: dict[str, None] = {}
+    for path in paths:
+        name = base = re.sub(r"[^\w./-]", "_", jax.tree_util.keystr(tuple(path), simple=True, separator="."))
+        copies = 1
+        while name in names:
+            copies += 1
+            name = f"{base}_{copies}"
+        names[name] = None
+    return list(names)
+
+
+def _select(inputs: list[str], wanted: Sequence[str]) -> list[int]:
+    chosen: set[int] = set()
+    for name in [wanted] if isinstance(wanted, str) else wanted:
+        found = [i for i, each in enumerate(inputs) if f"{each}.".startswith(f"{name}.")]
+        if not found:
+            roots = dict.fromkeys(each.split(".")[0] for each in inputs)
+            raise ExportError(f"no input is named {name!r}: the arguments are {', '.join(roots)}")
+        chosen.update(found)
+    return sorted(chosen)
+
+
+def _argument_names(function: Callable[..., Any], count: int) -> list[str]:
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        parameters = []
+    names = [each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
+    return names[:count] + [f"arg{i}" for i in range(len(names), count)]
+
+
+def _without_modules(tree: Any) -> tuple[Any, Callable[[Any], Any]]:
+    """Replaces each NNX module with its state, in which a shared variable appears once, and gives the way back."""
+    nnx = sys.modules.get("flax.nnx")
+    if nnx is None:
+        return tree, lambda plain: plain
+    kinds = (nnx.Module, nnx.Rngs, nnx.Optimizer, nnx.State)
+    nodes, structure = jax.tree.flatten(tree, is_leaf=lambda node: isinstance(node, kinds))
+    splits = [nnx.split(node) if isinstance(node, kinds) else None for node in nodes]
+
+    def restore(plain: Any) -> Any:
+        parts = zip(splits, structure.flatten_up_to(plain))
+        return structure.unflatten(nnx.merge(split[0], part) if split else part for split, part in parts)
+
+    return structure.unflatten(nnx.to_pure_dict(s[1]) if s else node for s, node in zip(splits, nodes)), restore
+
+
+def _flatten(function: Callable[..., Any], arguments: Sequence[Any]) -> _Model:
+    roots = ["model", *_argument_names(function, len(arguments))]
+    plain, restore = _without_modules([function, *arguments])
+    pairs, structure = jax.tree_util.tree_flatten_with_path(plain)
+    if any(isinstance(leaf, jax.ShapeDtypeStruct) for _, leaf in pairs):
+        raise ExportError('give real arrays as examples, and symbolic sizes as shapes={"x": "batch, _"}')
+    data = [(path, leaf) for path, leaf in pairs if _is_data(leaf)]
+
+    def call(*arrays: Any) -> Any:
+        given = iter(arrays)
+
+        def revive(leaf: Any) -> Any:
+            if _is_key(leaf):
+                return jax.random.wrap_key_data(next(given), impl=jax.random.key_impl(leaf))
+            return next(given) if _is_data(leaf) else leaf
+
+        callee, *rest = restore(structure.unflatten([revive(leaf) for _, leaf in pairs]))
+        return {"result": jax.tree.map(_key_bits, _without_modules(callee(*rest))[0])}
+
+    inputs = _names([(jax.tree_util.DictKey(roots[path[0].idx]), *path[1:]) for path, _ in data])
+    arrays = [jnp.asarray(_key_bits(leaf), dtype=jnp.result_type(_key_bits(leaf))) for _, leaf in data]
+    first = [i for i, (path, _) in enumerate(data) if len(path) > 1 and path[0] == data[0][0][0]]
+    return _Model(call, inputs, arrays, first)
+
+
+# ---- Keeping derivatives ----
+# JAX forgets these when it lowers, so each is first replaced in the jaxpr by a primitive that lowers to a marker.
+
+_CUSTOM = ("custom_jvp_call", "custom_vjp_call", "custom_linear_solve")
+
+_stop_p = core.Primitive("tensorir_stop_gradient")
+_stop_p.def_abstract_eval(lambda x: x)
+
+_ruled_p = core.Primitive("tensorir_with_rules")
+_ruled_p.multiple_results = True
+_ruled_p.def_abstract_eval(lambda *_, name, body, rules: body.out_avals)
+
+
+def _lower_stop(context: Any, x: Any) -> list[Any]:
+    module = context.module_context
+    identity = func.FuncOp("stop_gradient", ([x.type], [x.type]), visibility="private", ip=module.ip)
+    module.symbol_table.insert(identity)
+    with ir.InsertionPoint(identity.add_entry_block()):
+        func.ReturnOp(list(identity.arguments))
+    return list(stablehlo.CompositeOp([x.type], [x], "tensorir.stop_gradient", identity.name.value).results)
+
+
+def _lower_ruled(context: Any, *operands: Any, name: str, body: Any, rules: Any) -> list[Any]:
+    def call(label: str, jaxpr: Any, values: Sequence[Any]) -> Any:
+        inner = context.replace(avals_in=jaxpr.in_avals, avals_out=jaxpr.out_avals, tokens_out=None)
+        return mlir.core_call_lowering(inner, *values, name=label, call_jaxpr=jaxpr)[0].owner
+
+    results = list((primal := call(name, body, operands)).results)
+    subject = context.module_context.symbol_table[primal.attributes["callee"].value]
+    for mode, rule in rules:
+        # Lowering a call is what makes JAX emit the rule. The call itself is not wanted.
+        values, avals = (operands, body.in_avals) if mode == "jvp" else (results, body.out_avals)
+        seeds = [value for value, aval in zip(values, avals) if _is_inexact(aval)]
+        unwanted = call(f"{name}_{mode}", rule, [*operands, *results, *seeds])
+        subject.attributes[f"tensorir.{mode}"] = unwanted.attributes["callee"]
+        unwanted.erase()
+    return results
+
+
+mlir.register_lowering(_stop_p, _lower_stop)
+mlir.register_lowering(_ruled_p, _lower_ruled)
+
+
+def _by(function: Flat, arguments: Sequence[Any], varied: Sequence[int]) -> Flat:
+    """The inexact results of `function`, as a function of the arguments at `varied`."""
+
+    def restricted(*values: Any) -> list[Any]:
+        changed = dict(zip(varied, values))
+        return [y for y in function(*(changed.get(i, x) for i, x in enumerate(arguments))) if _is_inexact(y)]
+
+    return restricted
+
+
+def _derive(mode: str, function: Flat, arguments: Sequence[Any], seeds: Sequence[Any], fixed: int = 0) -> list[Any]:
+    """JAX's derivative, of the inexact values only. The first `fixed` arguments count as constants."""
+    inexact = [i for i, x in enumerate(arguments) if _is_inexact(x)]
+    varied = [i for i in inexact if i >= fixed]
+    restricted, primals = _by(function, arguments, varied), [arguments[i] for i in varied]
+    if mode == "jvp":
+        return list(jax.jvp(restricted, primals, list(seeds[len(inexact) - len(varied) :]))[1])
+    zeros = [jnp.zeros_like(arguments[i]) for i in inexact if i < fixed]
+    return [*zeros, *jax.vjp(restricted, *primals)[1](list(seeds))]
+
+
+def _first_line(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".splitlines()[0]
+
+
+class _Marker:
+    def __init__(self, notes: list[str]) -> None:
+        self.notes = notes
+        self.done: dict[tuple[int, int], tuple[Any, Any]] = {}
+
+    def mark(self, value: Any, order: int) -> Any:
+        """Rewrites a jaxpr, or those in a parameter. What holds nothing to mark stays the same object."""
+        if isinstance(value, (tuple, list)):
+            items = [self.mark(item, order) for item in value]
+            if all(new is old for new, old in zip(items, value)):
+                return value
+            return getattr(value, "_make", type(value))(items)
+        if not isinstance(value, (core.Jaxpr, core.ClosedJaxpr)):
+            return value
+        if (id(value), order) not in self.done:
+            self.done[id(value), order] = value, self.mark_jaxpr(value, order)
+        return self.done[id(value), order][1]
+
+    def mark_jaxpr(self, jaxpr: Any, order: int) -> Any:
+        if not isinstance(jaxpr, core.Jaxpr):
+            inner = self.mark(jaxpr.jaxpr, order)
+            return jaxpr if inner is jaxpr.jaxpr else jaxpr.replace(jaxpr=inner)
+        equations = [self.mark_equation(each, order) for each in jaxpr.eqns]
+        return jaxpr if all(new is old for new, old in zip(equations, jaxpr.eqns)) else jaxpr.replace(eqns=equations)
+
+    def mark_equation(self, equation: Any, order: int) -> Any:
+        kind = equation.primitive.name
+        if kind == "stop_gradient" and _is_inexact(equation.invars[0].aval):
+            return equation.replace(primitive=_stop_p)
+        inexact = all(any(_is_inexact(v.aval) for v in side) for side in (equation.invars, equation.outvars))
+        if kind in _CUSTOM and order > 0 and inexact and (params := self.rules_of(equation, order)):
+            return equation.replace(primitive=_ruled_p, params=params)
+        params = {key: self.mark(value, order) for key, value in equation.params.items()}
+        return (
+            equation if all(params[key] is equation.params[key] for key in params) else equation.replace(params=params)
+        )
+
+    def rules_of(self, equation: Any, order: int) -> dict[str, Any] | None:
+        primitive, inner = equation.primitive, equation.params.get("call_jaxpr")
+        name = re.sub(r"\W", "_", inner.jaxpr.debug_info.func_name if inner else "linear_solve")
+        ins, outs = ([v.aval for v in side] for side in (equation.invars, equation.outvars))
+
+        def body(*arguments: Any) -> Sequence[Any]:
+            return list(primitive.bind(*arguments, **primitive.get_bind_params(equation.params)))
+
+        def trace_rule(mode: str) -> Any:
+            seeds = [aval for aval in (ins if mode == "jvp" else outs) if _is_inexact(aval)]
+            fixed = equation.params.get("num_consts", 0)
+            rule = jax.make_jaxpr(lambda xs, _, seeds: _derive(mode, body, xs, seeds, fixed))(ins, outs, seeds)
+            if rule.effects:
+                raise ExportError("it has side effects")
+            return self.mark(rule, order - 1)
+
+        rules, reason = [], ""
+        for mode in ["vjp"] if primitive.name == "custom_vjp_call" else ["jvp", "vjp"]:
+            try:
+                rules.append((mode, trace_rule(mode)))
+            except Exception as error:  # The rule is the user's code, which JAX runs here for the first time.
+                reason = reason or _first_line(error)
+        if rules and not equation.effects:
+            return {"name": name, "body": jax.make_jaxpr(body)(*ins), "rules": tuple(rules)}
+        reason = reason or "it has side effects"
+        self.notes.append(f"the custom derivative of `{name}` is not kept, so its body is differentiated: {reason}")
+        return None
+
+
+# ---- The program's text ----
+
+
+def _specs(model: _Model, shapes: Mapping[str, str], scope: Any) -> list[Any]:
+    sizes = [array.shape for array in model.arrays]
+    for name, shape in shapes.items():
+        for i in _select(model.inputs, [name]):
+            sizes[i] = jax.export.symbolic_shape(shape, like=model.arrays[i].shape, scope=scope)
+    return [jax.ShapeDtypeStruct(shape, array.dtype) for shape, array in zip(sizes, model.arrays)]
+
+
+def _lower(
+    model: _Model, shapes: Mapping[str, str], donated: list[int], order: int, notes: list[str]
+) -> tuple[str, list[str]]:
+    """Gives the text and the names of the results. jax.export is avoided: it takes special functions apart."""
+    scope = jax.export.SymbolicScope()
+    specs = _specs(model, shapes, scope)
+    jaxpr, results = jax.make_jaxpr(model.call, return_shape=True)(*specs)
+    outputs = _names([path for path, _ in jax.tree_util.tree_flatten_with_path(results)[0]])
+    marked = core.jaxpr_as_fun(_Marker(notes).mark(jaxpr, order))
+    traced = jax.jit(lambda *xs: marked(*xs), keep_unused=True, donate_argnums=donated).trace(*specs)
+    module = traced.lower(lowering_platforms=("cpu",)).compiler_ir()
+    with module.context, ir.Location.unknown():
+        main = _main(module, model.inputs, outputs, specs, scope)
+        header, rest = module.operation.get_asm(enable_debug_info=False).split("\n", 1)
+    return f"{header}\n{main}\n{rest}", outputs
+
+
+def _main(module: Any, inputs: list[str], outputs: list[str], specs: list[Any], scope: Any) -> str:
+    """Makes JAX's `main` private, and gives the text of one that has names and finds the symbolic sizes for it."""
+    inner = ir.SymbolTable(module.operation)["main"]
+    attributes = list(inner.arg_attrs) if "arg_attrs" in inner.attributes else [{}] * len(inner.type.inputs)
+    hidden = len(attributes) - len(inputs)
+    if not all("jax.global_constant" in each for each in attributes[:hidden]):
+        raise ExportError("the function has ordered effects or hoisted constants, which would be inputs without names")
+    types, result_types = ([str(each) for each in side] for side in (inner.type.inputs, inner.type.results))
+    values = [f"%size#{i}" for i in range(hidden)] + [f"%arg{i}" for i in range(len(inputs))]
+    ir.SymbolTable.set_symbol_name(inner, "tensorir.model")
+    ir.SymbolTable.set_visibility(inner, "private")
+
+    def call(name: str, callee: str, first: int, results: list[str]) -> str:
+        head = f"%{name}:{len(results)} = " if results else ""
+        operands, signature = ", ".join(values[first:]), f"({', '.join(types[first:])}) -> ({', '.join(results)})"
+        return f"    {head}call @{callee}({operands}) : {signature}\n"
+
+    def argument(i: int, name: str) -> str:
+        key = "tf.aliasing_output"
+        alias = f" {{{key} = {attributes[i][key]}}}" if key in attributes[i] else ""
+        return f'\n      {values[i]}: {types[i]}{alias} loc("{name}")'
+
+    body = ""
+    if hidden:
+        names = ",".join(each["jax.global_constant"].value for each in attributes[:hidden])
+        sizes = jax.export.symbolic_shape(names, scope=scope)
+        solver = jax.jit(lambda *_: [jnp.asarray(size) for size in sizes], keep_unused=True)
+        solved = ir.Module.parse(jax.export.export(solver, platforms=["cpu"])(*specs).mlir_module())
+        body = call("size", mlir.merge_mlir_modules(module, "tensorir.sizes", solved), hidden, types[:hidden])
+    body += call("result", "tensorir.model", 0, result_types)
+    returned = ", ".join(f"%result#{i}" for i in range(len(outputs)))
+    body += f"    return {returned} : {', '.join(result_types)}" if outputs else "    return"
+    arguments = ",".join(argument(hidden + i, name) for i, name in enumerate(inputs))
+    results = ",".join(f'\n      {each} {{jax.result_info = "{name}"}}' for each, name in zip(result_types, outputs))
+    return f"  func.func public @main({arguments}) -> ({results}) {{\n{body}\n  }}"
+
+
+# ---- Files, and checking them ----
+
+
+def _write_safetensors(path: Path, tensors: Mapping[str, Any]) -> None:
+    """The widest types come first, so that every tensor is aligned and can be used where it lies."""
+    named = {"bool": "BOOL", "bfloat16": "BF16", "complex64": "C64", "float8_e4m3fn": "F8_E4M3"}
+    named |= {"float8_e5m2": "F8_E5M2"}
+    ordered = sorted(tensors.items(), key=lambda item: -item[1].dtype.itemsize)
+    entries, offset = {}, 0
+    for name, array in ordered:
+        bits = 8 * array.dtype.itemsize
+        if bits > 64:
+            raise ExportError(f"safetensors has no {array.dtype}: leave {name} out of `weights`")
+        kind = array.dtype.name[0].upper() if array.dtype.name in (f"float{bits}", f"int{bits}") else "U"
+        span = [offset, offset := offset + array.size * array.dtype.itemsize]
+        entries[name] = {
+            "dtype": named.get(array.dtype.name, f"{kind}{bits}"),
+            "shape": array.shape,
+            "data_offsets": span,
+        }
+    header = json.dumps(entries).encode()
+    header += b" " * (-(len(header) + 8) % 64)
+    with path.open("wb") as file:
+        file.write(len(header).to_bytes(8, "little") + header)
+        for _, array in ordered:
+            file.write(np.asarray(array).tobytes())
+
+
+def _default_tolerance(text: str) -> float:
+    for types, tolerance in ((r"f[468]E\w+", 0.2), ("bf16", 0.05), ("f16", 0.01), ("f32", 1e-3)):
+        if re.search(rf"[<x]{types}>", text):
+            return tolerance
+    return 1e-8
+
+
+def _relative_error(got: Any, expected: Any, floor: float) -> float:
+    """In the 2-norm. What is not finite, or not a float, must be equal."""
+    if not _is_inexact(expected):
+        return 0.0 if np.array_equal(got, expected) else np.inf
+    got, expected = _widened(got), _widened(expected)
+    finite = np.isfinite(expected)
+    if not (np.array_equal(got[~finite], expected[~finite], equal_nan=True) and np.isfinite(got[finite]).all()):
+        return np.inf
+    return float(np.linalg.norm(got[finite] - expected[finite]) / max(_norm(expected), floor, 1e-300))
+
+
+def _widened(x: Any) -> Any:
+    return np.asarray(x).astype(np.complex128 if np.iscomplexobj(x) else np.float64)
+
+
+def _norm(x: Any) -> float:
+    return float(np.linalg.norm(np.nan_to_num(_widened(x), posinf=0, neginf=0).ravel()))
+
+
+class _Draft:
+    """The files of an export, in a folder of their own until they pass."""
+
+    def __init__(self, folder: Path, tool: str, model: _Model, tolerance: float) -> None:
+        self.folder, self.tool, self.model, self.tolerance = folder, tool, model, tolerance
+        self.program, self.weights = folder / "program.mlir", folder / "weights.safetensors"
+        self.saved: list[int] = []
+
+    def write(self, text: str, saved: list[int]) -> None:
+        self.saved = saved
+        self.program.write_text(text, encoding="utf-8")
+        _write_safetensors(self.weights, {self.model.inputs[i]: self.model.arrays[i] for i in saved})
+
+    def call_tool(self, *words: str | Path) -> bytes:
+        done = subprocess.run([self.tool, *words], capture_output=True)
+        if done.returncode:
+            message = done.stderr.decode(errors="replace").replace(f"{self.folder}{os.sep}", "").strip()
+            raise ExportError(f"`tensorir {words[0]}` failed: {message}")
+        return done.stdout
+
+    def run(self, program: Path, seeds: Sequence[Any], like: Sequence[Any]) -> list[Any]:
+        """The last results of `program`, which have the types of `like`."""
+        words: list[str | Path] = ["--weights", self.weights] if self.saved else []
+        others = [array for i, array in enumerate(self.model.arrays) if i not in self.saved]
+        for i, array in enumerate(map(np.asarray, [*others, *seeds])):
+            np.save(
+                self.folder / f"in{i}.npy", array if array.dtype.isbuiltin == 1 else array.view(f"u{array.itemsize}")
+            )
+            words += ["--input", self.folder / f"in{i}.npy"]
+        results = self.folder / program.stem
+        self.call_tool("run", program, *words, "--output-dir", results)
+        first = len(list(results.iterdir())) - len(like)
+        return [np.load(results / f"out{first + i}.npy").view(x.dtype) for i, x in enumerate(like)]
+
+    def compare(self, names: list[str], got: list[Any], expected: Sequence[Any], floor: float, advice: str) -> None:
+        for name, ours, theirs in zip(names, got, expected):
+            error = _relative_error(ours, theirs, floor)
+            if error > self.tolerance:
+                shown = (np.array2string(np.ravel(x), threshold=8) for x in (ours, theirs))
+                raise ExportError(
+                    f"{name} differs from JAX's by {error:.2g}, and the tolerance is {self.tolerance:g}. {advice}\n"
+                    f"tensorir: {next(shown)}\nJAX:      {next(shown)}"
+                )
+
+    def check_values(self, outputs: list[str]) -> None:
+        with jax.default_matmul_precision("highest"):
+            expected = jax.jit(self.model.flat)(*self.model.arrays)
+        advice = "If rounding explains that, pass a larger `tolerance`."
+        self.compare(outputs, self.run(self.program, [], expected), expected, 0, advice)
+
+    def check_derivatives(self, outputs: list[str], notes: list[str]) -> None:
+        """With random seeds and by every inexact input: in reverse mode, or forward where JAX has only that."""
+        model, generator = self.model, np.random.default_rng(0)
+        sides = {"jvp": (model.inputs, model.arrays), "vjp": (outputs, jax.eval_shape(model.flat, *model.arrays))}
+        inexact = {mode: {n: x for n, x in zip(*side) if _is_inexact(x)} for mode, side in sides.items()}
+        if not all(inexact.values()):
+            return
+        for mode, other in (("vjp", "jvp"), ("jvp", "vjp")):
+            seeds = [jnp.asarray(generator.normal(size=x.shape), x.dtype) for x in inexact[mode].values()]
+            try:
+                with jax.default_matmul_precision("highest"):
+                    expected = jax.jit(functools.partial(_derive, mode, model.flat))(model.arrays, seeds)
+            except Exception as error:  # JAX has no one type for "not differentiable".
+                reason = f"JAX has none: {_first_line(error)}"
+                continue
+            try:
+                got = self.run(self.transformed(mode), seeds, expected)
+            except ExportError as error:
+                reason = str(error)
+                break
+            # A derivative that is zero in theory is rounding noise, and is measured against the largest.
+            floor = 0.01 * max(map(_norm, expected))
+            advice = 'If the program will not be differentiated, pass check="values".'
+            return self.compare([f"d({name})" for name in inexact[other]], got, expected, floor, advice)
+        notes.append(f"the derivatives are not checked, as {reason}")
+
+    def transformed(self, mode: str) -> Path:
+        arrays, path = self.model.arrays, self.folder / f"{mode}.mlir"
+        wrt = ",".join(str(i) for i, x in enumerate(arrays) if _is_inexact(x))
+        shapes = [f"--shape={i}={'x'.join(map(str, x.shape))}" for i, x in enumerate(arrays) if x.ndim]
+        path.write_bytes(self.call_tool(mode, self.program, "--wrt", wrt, *shapes))
+        return path

@@ -1,0 +1,219 @@
+"""usage: export_test.py [-k TEXT]   Tests examples/python/tensorir_export.py with build/tensorir, or $TENSORIR.
+
+It needs jax and flax. An export compares its results and their derivatives with JAX's, so one that ends without a
+note has passed those checks.
+"""
+
+import ast
+import functools
+import os
+import subprocess
+import sys
+import tempfile
+import unittest
+import warnings
+from pathlib import Path
+from unittest import mock
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import linen, nnx
+from jax import lax
+
+ROOT = Path(__file__).resolve().parent.parent
+TOOL = os.environ.get("TENSORIR", str(ROOT / "build/tensorir"))
+sys.dont_write_bytecode = True
+sys.path.insert(0, str(ROOT / "examples/python"))
+import tensorir_export  # noqa: E402
+from tensorir_export import ExportError  # noqa: E402
+
+jax.config.update("jax_disable_most_optimizations", True)
+X = np.array([-1, 0, 2], np.float32)
+MATRIX = np.array([[4, 1, 0], [1, 3, 1], [0, 1, 2]], np.float32)
+
+
+@jax.custom_vjp
+def clip_gradient(x):
+    return x
+
+
+clip_gradient.defvjp(lambda x: (x, None), lambda _, g: (jnp.clip(g, -0.25, 0.25),))
+
+
+def marked(x):
+    return x * lax.stop_gradient(x) + jax.nn.relu(x) + 3 * clip_gradient(x)
+
+
+class Case(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def export(self, function, *arguments, **options):
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", UserWarning)
+            return tensorir_export.export(self.folder / "m", function, *arguments, tool=TOOL, **options)
+
+    def noted(self, pattern, function, *arguments, **options):
+        with self.assertWarnsRegex(UserWarning, pattern):
+            return tensorir_export.export(self.folder / "m", function, *arguments, tool=TOOL, **options)
+
+    def pipe(self, *commands):
+        text = (self.folder / "m.mlir").read_text()
+        for command, *words in commands:
+            text = subprocess.run([TOOL, command, "-", *words], input=text, text=True, stdout=subprocess.PIPE).stdout
+        return text
+
+    def results(self, *commands):
+        return [ast.literal_eval(line) for line in self.pipe(*commands).splitlines()]
+
+
+class Signatures(Case):
+    def test_inputs_and_results_are_named_by_their_paths_and_unused_ones_stay(self):
+        done = self.export(lambda p, unused, *rest: {"y": p["a"][1] * rest[0], "z": (X,)}, {"a": [X, X]}, 1, 2.0)
+        self.assertEqual(done.inputs, ["p.a.0", "p.a.1", "unused", "arg2"])
+        self.assertEqual(done.outputs, ["result.y", "result.z.0"])
+        run = ["run", "--weights", done.weights, "--input", "arg2=3", "--input", "unused=0", "--output", "result.y"]
+        self.assertEqual(self.results(run), [[-3, 0, 6]])
+
+    def test_awkward_keys_give_distinct_plain_names(self):
+        tree = {"a.b": X, "a": {"b": 2 * X}, 'q"=\\\n': 3 * X, "é": 4 * X}
+        done = self.export(lambda p: p, tree)
+        self.assertEqual(done.inputs, ["p.a.b", "p.a.b_2", "p.q____", "p.é"])
+
+    def test_weights_of_every_width_are_saved(self):
+        types = [bool, jnp.int4, jnp.int8, jnp.uint16, jnp.bfloat16, jnp.float16, jnp.complex64, jnp.float8_e4m3fn]
+        weights = [np.abs(X).astype(each) for each in [*types, jnp.float8_e5m2, jnp.float8_e4m3fnuz]]
+        self.export(lambda w: w, weights, check="values")
+
+    def test_a_single_array_is_no_weight_unless_it_is_named(self):
+        self.assertIsNone(self.export(lambda w, x: w * x, X, X, check="nothing").weights)
+        done = self.export(lambda w, x: w - x, X, X, weights=["x"], check="nothing")
+        self.assertEqual(self.results(["run", "--weights", done.weights, "--input", "[0, 0, 0]"]), [[1, 0, -2]])
+
+    def test_keys_go_in_and_out_as_their_bits(self):
+        for key in (jax.random.key(1), jax.random.PRNGKey(1)):
+            self.export(lambda key, x: (jax.random.split(key)[0], x * jax.random.normal(key, (3,))), key, X)
+
+    def test_a_symbolic_size_takes_other_values_and_keeps_derivatives(self):
+        self.export(lambda x: marked(x).reshape(-1, 2).mean(), np.tile(X, 2), shapes={"x": "2*n"})
+        _, gradient = self.results(["grad", "--shape", "x=2"], ["run", "--input", "[0, 4]"])
+        self.assertEqual(gradient, [0.25, 2.75])
+        refusal = subprocess.run([TOOL, "run", self.folder / "m.mlir", "--input", "[1, 2, 3]"], capture_output=True)
+        self.assertIn(b"remainder 1", refusal.stderr)
+
+    def test_a_donated_input_may_be_updated_in_place(self):
+        self.export(lambda x, state: state + x, X, X, donate=["state"], check="values")
+        self.assertIn("may update input 1 in place", self.pipe(["info"]))
+
+
+class Derivatives(Case):
+    def test_rules_and_stops_are_kept(self):
+        self.export(lambda x: marked(x).sum(), X)
+        self.assertEqual(self.results(["grad"], ["run", "--input", "[-1, 0, 2]"])[1], [-0.75, 0.25, 3.25])
+
+    def test_they_are_kept_inside_control_flow(self):
+        inside = {
+            "jit": jax.jit(marked),
+            "checkpoint": jax.checkpoint(marked),
+            "vmap": jax.vmap(marked),
+            "scan": lambda x: lax.scan(lambda c, row: (marked(c * row), c), x, jnp.stack([x, -x])),
+            "cond": lambda x: lax.cond(x[2] > 0, marked, jnp.sin, x),
+            "while": lambda x: lax.while_loop(
+                lambda c: c[2] < 9, lambda c: jax.nn.relu(c) * lax.stop_gradient(c) + c, x
+            ),
+        }
+        for name, function in inside.items():
+            with self.subTest(name):
+                self.export(function, X)
+
+    def test_the_library_has_its_own_derivatives(self):
+        self.export(lambda x: (jax.nn.softplus(x), jax.nn.relu6(x), jnp.frexp(x + 3)[0], jax.nn.gelu(x, False)), X)
+
+    def test_a_solver_is_differentiated_at_its_solution(self):
+        self.export(lambda a, b: jax.scipy.sparse.linalg.cg(a, b, maxiter=2)[0], MATRIX, X)
+
+    def test_a_second_derivative_follows_the_rules_too(self):
+        self.export(jax.nn.softplus, 0.0, check="nothing")
+        second = self.results(["grad"], ["jvp"], ["run", "--input", "0", "--input", "1"])
+        np.testing.assert_allclose(second, [np.log(2), 0.5, 0.5, 0.25], rtol=1e-6)
+
+    def test_a_rule_may_have_integers_and_keys(self):
+        @jax.custom_jvp
+        def scale(n, key, x):
+            return n + 1, n * x
+
+        scale.defjvp(lambda xs, ts: (scale(*xs), (np.zeros((), jax.dtypes.float0), 7 * ts[2])))
+        self.export(scale, 2, jax.random.key(0), X)
+
+    def test_a_rule_that_cannot_be_traced_is_named(self):
+        @jax.custom_jvp
+        def broken(x):
+            return x
+
+        broken.defjvp(lambda xs, ts: (xs[0], ts[0] if xs[0] > 0 else -ts[0]))
+        done = self.noted("`broken` is not kept.*Tracer", broken, 1.0, check="values")
+        self.assertEqual(len(done.notes), 1)
+
+    def test_a_derivative_that_jax_lacks_is_noted(self):
+        self.noted("not checked, as JAX has none", lambda x: lax.nextafter(x, 2 * x), X + 3)
+
+    def test_a_lost_derivative_fails_the_check(self):
+        with self.assertRaisesRegex(ExportError, r"d\(x\) differs from JAX's"):
+            self.export(lambda x: jax.nn.relu(x), X, order=0)
+
+
+class Flax(Case):
+    def test_linen_with_dropout_and_bf16(self):
+        class Net(linen.Module):
+            @linen.compact
+            def __call__(self, x):
+                return linen.Dropout(0.5, deterministic=False)(linen.relu(linen.Dense(4, dtype=jnp.bfloat16)(x)))
+
+        variables = {"params": {"Dense_0": {"kernel": np.ones((3, 4), np.float32), "bias": np.zeros(4, np.float32)}}}
+        done = self.export(lambda v, x, key: Net().apply(v, x, rngs={"dropout": key}), variables, X, jax.random.key(0))
+        self.assertEqual(done.inputs, ["v.params.Dense_0.bias", "v.params.Dense_0.kernel", "x", "key"])
+
+    def test_an_nnx_module_is_its_own_weights_and_a_shared_one_appears_once(self):
+        class Twice(nnx.Module):
+            def __init__(self):
+                self.a = self.b = nnx.Linear(3, 3, kernel_init=lambda *_: jnp.asarray(MATRIX), rngs=nnx.Rngs(0))
+
+            def __call__(self, x):
+                return self.b(nnx.relu(self.a(x)))
+
+        self.assertEqual(self.export(Twice(), X).inputs, ["model.a.bias", "model.a.kernel", "x"])
+
+    def test_an_nnx_module_that_is_returned_gives_its_new_state(self):
+        norm = nnx.BatchNorm(3, rngs=nnx.Rngs(0))
+        done = self.export(lambda norm, x: {"y": norm(x), "norm": norm}, norm, MATRIX)
+        self.assertIn("result.norm.mean", done.outputs)
+        np.testing.assert_array_equal(norm.mean[...], 0)
+
+
+class Failures(Case):
+    def test_a_failed_export_leaves_the_earlier_files_alone(self):
+        self.export(lambda w: w[0], [X], check="nothing")
+        before = {path: path.read_bytes() for path in self.folder.iterdir()}
+        callback = functools.partial(jax.pure_callback, np.sin, X)
+        with self.assertRaisesRegex(ExportError, "`tensorir run` failed.*callback"):
+            self.export(lambda w: callback(w[0]), [2 * X])
+        self.assertEqual({path: path.read_bytes() for path in self.folder.iterdir()}, before)
+
+    def test_a_wrong_value_fails_the_check(self):
+        for wrong in (X + 0.01, X * np.nan):
+            run = mock.patch.object(tensorir_export._Draft, "run", return_value=[wrong])
+            with run, self.assertRaisesRegex(ExportError, "result differs from JAX's"):
+                self.export(lambda x: x, X)
+
+    def test_mistakes_are_explained(self):
+        with self.assertRaisesRegex(ExportError, "no input is named 'y': the arguments are x"):
+            self.export(lambda x: x, X, shapes={"y": "n"})
+        with self.assertRaisesRegex(ExportError, "real arrays"):
+            self.export(lambda x: x, jax.ShapeDtypeStruct((3,), np.float32))
+        with self.assertRaisesRegex(ExportError, "cannot find the tool"):
+            tensorir_export.export(self.folder / "m", jnp.sin, X, tool=self.folder / "absent")
+
+
+if __name__ == "__main__":
+    unittest.main()
