@@ -4,6 +4,7 @@
 # make test       the self-test and the tool's tests; ONLY=text runs the self-tests whose names hold that text
 # make single     the tool, the examples and the tests of the public API from tensorir.h alone, and run those tests
 # make install    the header, the tool, the libraries and their packages, under PREFIX; also make uninstall
+# make models     download GPT-2 and ResNet-18, and check their examples; see docs/models.md
 # make bench      time the tool beside its peers, and rewrite the figures in docs/performance.md
 #
 # The self-test in other builds:
@@ -47,7 +48,7 @@ endif
 
 PLATFORMS = test-tcc test-arm test-s390x test-x87 test-windows
 VARIANTS = test-sanitized test-portable test-avx512 test-neon $(PLATFORMS)
-.PHONY: all hello examples test single install uninstall bench clean FORCE
+.PHONY: all hello examples test single install uninstall models bench clean FORCE
 .PHONY: self-test test-cblas test-platforms test-cortex-m4 $(VARIANTS)
 all: $(BUILD)/tensorir
 
@@ -120,6 +121,9 @@ $(PACKAGE)/libtensorir.a: $(BUILD)/tensorir.o
 $(PACKAGE)/%: examples/cmake/%.in src/api.h
 	@mkdir -p $(@D)
 	sed 's/@VERSION@/$(VERSION)/' $< > $@
+
+models: $(BUILD)/libtensorir.a
+	for model in gpt2 resnet; do BUILD=$(BUILD) PYTHON=$(PYTHON) CC='$(CC)' sh examples/$$model/run.sh || exit; done
 
 # A failed workload or a missed goal does not stop the rest: the page shows it.
 RESULTS = $(BUILD)/bench
