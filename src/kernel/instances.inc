@@ -1,4 +1,9 @@
 /* Includes the file TIR_TEMPLATE for each instruction set, in both widths. See vector.h. */
+#ifdef __clang__ /* TIR_UNROLL is a wish, and clang warns when a target or an optimisation level does not grant it */
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
+
 #if TIR_X86 && defined(TIR_CHOOSES_PASSES) /* few x86 CPUs still use their baseline */
 #pragma GCC push_options
 #pragma GCC optimize("Os")
@@ -29,4 +34,7 @@
 #undef TIR_SET
 #endif
 
+#ifdef __clang__
+#pragma clang diagnostic pop
+#endif
 #undef TIR_TEMPLATE
