@@ -1989,6 +1989,11 @@ TIR_INTERNAL void tir_lapack_run(const tir_linalg *call, const void *const *in, 
 
 /* ---- src/kernel/instances.inc ---- */
 /* Includes the file TIR_TEMPLATE for each instruction set, in both widths. See vector.h. */
+#ifdef __clang__ /* TIR_UNROLL is a wish, and clang warns when a target or an optimisation level does not grant it */
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
+
 #if TIR_X86 && defined(TIR_CHOOSES_PASSES) /* few x86 CPUs still use their baseline */
 #pragma GCC push_options
 #pragma GCC optimize("Os")
@@ -3849,6 +3854,9 @@ TIR_INLINE TIR_TARGET void TIR_NAME(transpose)(TIR_VEC *rows) {
 #undef TIR_SET
 #endif
 
+#ifdef __clang__
+#pragma clang diagnostic pop
+#endif
 #undef TIR_TEMPLATE
 
 #endif
@@ -6925,6 +6933,11 @@ typedef struct tir_depthwise_run {
 
 /* ---- src/kernel/instances.inc ---- */
 /* Includes the file TIR_TEMPLATE for each instruction set, in both widths. See vector.h. */
+#ifdef __clang__ /* TIR_UNROLL is a wish, and clang warns when a target or an optimisation level does not grant it */
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
+
 #if TIR_X86 && defined(TIR_CHOOSES_PASSES) /* few x86 CPUs still use their baseline */
 #pragma GCC push_options
 #pragma GCC optimize("Os")
@@ -7171,6 +7184,9 @@ static TIR_TARGET void TIR_NAME(depthwise_run)(const tir_depthwise_run *given) {
 #undef TIR_SET
 #endif
 
+#ifdef __clang__
+#pragma clang diagnostic pop
+#endif
 #undef TIR_TEMPLATE
 
 int64_t tir_conv_depthwise_scratch(const tir_conv *conv) {
@@ -8194,6 +8210,11 @@ static TIR_NOINLINE void tir_mend_huge_angles_64(double *out, const double *angl
 
 /* ---- src/kernel/instances.inc ---- */
 /* Includes the file TIR_TEMPLATE for each instruction set, in both widths. See vector.h. */
+#ifdef __clang__ /* TIR_UNROLL is a wish, and clang warns when a target or an optimisation level does not grant it */
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
+
 #if TIR_X86 && defined(TIR_CHOOSES_PASSES) /* few x86 CPUs still use their baseline */
 #pragma GCC push_options
 #pragma GCC optimize("Os")
@@ -10636,6 +10657,9 @@ static TIR_JOIN(tir_scalar_f, TIR_BITS) * TIR_NAME(choose_scalar)(tir_loop_op op
 #undef TIR_SET
 #endif
 
+#ifdef __clang__
+#pragma clang diagnostic pop
+#endif
 #undef TIR_TEMPLATE
 
 const tir_loop_row *tir_elementary_loops(tir_isa isa, tir_lane lane) {
@@ -10984,6 +11008,11 @@ int32_t tir_factor_cholesky(const tir_factor_kernels *kernels, tir_grid u, int64
 
 /* ---- src/kernel/instances.inc ---- */
 /* Includes the file TIR_TEMPLATE for each instruction set, in both widths. See vector.h. */
+#ifdef __clang__ /* TIR_UNROLL is a wish, and clang warns when a target or an optimisation level does not grant it */
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
+
 #if TIR_X86 && defined(TIR_CHOOSES_PASSES) /* few x86 CPUs still use their baseline */
 #pragma GCC push_options
 #pragma GCC optimize("Os")
@@ -12250,6 +12279,9 @@ static const tir_factor_kernels TIR_NAME(factor_kernels) = {NULL,
 #undef TIR_SET
 #endif
 
+#ifdef __clang__
+#pragma clang diagnostic pop
+#endif
 #undef TIR_TEMPLATE
 
 tir_factor_kernels tir_factor_kernels_for(tir_isa isa, tir_dtype dtype) {
@@ -12321,6 +12353,11 @@ typedef struct tir_fft_group {
 
 /* ---- src/kernel/instances.inc ---- */
 /* Includes the file TIR_TEMPLATE for each instruction set, in both widths. See vector.h. */
+#ifdef __clang__ /* TIR_UNROLL is a wish, and clang warns when a target or an optimisation level does not grant it */
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
+
 #if TIR_X86 && defined(TIR_CHOOSES_PASSES) /* few x86 CPUs still use their baseline */
 #pragma GCC push_options
 #pragma GCC optimize("Os")
@@ -13395,6 +13432,9 @@ static TIR_TARGET void TIR_NAME(fft_group)(const tir_fft_group *g, void *scratch
 #undef TIR_SET
 #endif
 
+#ifdef __clang__
+#pragma clang diagnostic pop
+#endif
 #undef TIR_TEMPLATE
 
 /* ---- Single numbers, in either precision ---- */
@@ -14226,6 +14266,11 @@ void tir_gemm_multiply_block(const tir_gemm_block *block) {
 
 /* ---- src/kernel/instances.inc ---- */
 /* Includes the file TIR_TEMPLATE for each instruction set, in both widths. See vector.h. */
+#ifdef __clang__ /* TIR_UNROLL is a wish, and clang warns when a target or an optimisation level does not grant it */
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
+
 #if TIR_X86 && defined(TIR_CHOOSES_PASSES) /* few x86 CPUs still use their baseline */
 #pragma GCC push_options
 #pragma GCC optimize("Os")
@@ -15906,6 +15951,9 @@ static const tir_gemm_kernels TIR_NAME(gemm_kernels) = {
 #undef TIR_SET
 #endif
 
+#ifdef __clang__
+#pragma clang diagnostic pop
+#endif
 #undef TIR_TEMPLATE
 
 const tir_gemm_kernels *tir_gemm_kernels_for(tir_isa isa, tir_dtype dtype) {
@@ -16702,6 +16750,11 @@ void tir_linalg_run(const tir_linalg *call, const void *const *in, void *const *
 
 /* ---- src/kernel/instances.inc ---- */
 /* Includes the file TIR_TEMPLATE for each instruction set, in both widths. See vector.h. */
+#ifdef __clang__ /* TIR_UNROLL is a wish, and clang warns when a target or an optimisation level does not grant it */
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
+
 #if TIR_X86 && defined(TIR_CHOOSES_PASSES) /* few x86 CPUs still use their baseline */
 #pragma GCC push_options
 #pragma GCC optimize("Os")
@@ -18004,6 +18057,9 @@ static const tir_loop_row TIR_NAME(loop_rows)[] = {
 #undef TIR_SET
 #endif
 
+#ifdef __clang__
+#pragma clang diagnostic pop
+#endif
 #undef TIR_TEMPLATE
 
 static tir_loop *tir_search_loops(const tir_loop_row *row, tir_loop_op op, tir_lane lane, unsigned uniform) {
@@ -19618,6 +19674,11 @@ static void tir_store_rare(TIR_MOVE_PARAMETERS) {
 
 /* ---- src/kernel/instances.inc ---- */
 /* Includes the file TIR_TEMPLATE for each instruction set, in both widths. See vector.h. */
+#ifdef __clang__ /* TIR_UNROLL is a wish, and clang warns when a target or an optimisation level does not grant it */
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
+
 #if TIR_X86 && defined(TIR_CHOOSES_PASSES) /* few x86 CPUs still use their baseline */
 #pragma GCC push_options
 #pragma GCC optimize("Os")
@@ -20968,6 +21029,9 @@ static TIR_TARGET void TIR_SET_NAME(store_narrow)(TIR_MOVE_PARAMETERS) {
 #undef TIR_SET
 #endif
 
+#ifdef __clang__
+#pragma clang diagnostic pop
+#endif
 #undef TIR_TEMPLATE
 
 tir_lane tir_lane_of(tir_dtype dtype) {

@@ -23,6 +23,6 @@ def step(state: jax.Array, force: jax.Array) -> jax.Array:
 
 
 if __name__ == "__main__":
-    jax.config.update("jax_enable_x64", True)
-    text = jax.jit(step).lower(jnp.zeros(4), jnp.zeros(())).as_text()
+    with jax.enable_x64(True):
+        text = jax.jit(step).lower(jnp.zeros(4), jnp.zeros(())).as_text()
     pathlib.Path(__file__).with_suffix(".mlir").write_text(text)

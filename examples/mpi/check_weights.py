@@ -1,4 +1,4 @@
-"""usage: check_weights.py WEIGHTS.npy...   Compares each with the first, and with the same training in NumPy's float64."""
+"""usage: check_weights.py WEIGHTS.npy...   Compares each with the first, and with the same training in NumPy."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""usage: check_page.py FOLDER   Uses the page that is built in FOLDER as a visitor would, and leaves screenshots there."""
+"""usage: check_page.py FOLDER   Uses the page in FOLDER as a visitor would, and leaves screenshots there."""
 
 import json
 import math
