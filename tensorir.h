@@ -4780,6 +4780,7 @@ TIR_CORE(EXP,                "stablehlo.exponential",            1,  1,   0,  IN
 TIR_CORE(EXPM1,              "stablehlo.exponential_minus_one",  1,  1,   0,  INEXACT,       MAP,    same,               expm1,              map)
 TIR_CORE(LOG,                "stablehlo.log",                    1,  1,   0,  INEXACT,       MAP,    same,               log,                map)
 TIR_CORE(LOG1P,              "stablehlo.log_plus_one",           1,  1,   0,  INEXACT,       MAP,    same,               log1p,              map)
+TIR_CORE(LOG2,               "stablehlo.log2",                   1,  1,   0,  INEXACT,       MAP,    same,               log2,               map)
 TIR_CORE(LOGISTIC,           "stablehlo.logistic",               1,  1,   0,  INEXACT,       MAP,    same,               logistic,           map)
 TIR_CORE(SIN,                "stablehlo.sine",                   1,  1,   0,  INEXACT,       MAP,    same,               sin,                map)
 TIR_CORE(COS,                "stablehlo.cosine",                 1,  1,   0,  INEXACT,       MAP,    same,               cos,                map)
@@ -4833,6 +4834,7 @@ TIR_CORE(COMPLEX,            "stablehlo.complex",                2,  1,   0,  FL
 TIR_CORE(COMPARE,            "stablehlo.compare",                2,  1,   0,  ANY,           MAP,    compare,            none,               map)
 TIR_CORE(SELECT,             "stablehlo.select",                 3,  1,   0,  ANY,           MAP,    select,             select,             map)
 TIR_CORE(CLAMP,              "stablehlo.clamp",                  3,  1,   0,  ANY,           MAP,    clamp,              clamp,              map)
+TIR_CORE(FMA,                "stablehlo.fma",                    3,  1,   0,  FLOAT,         MAP,    same,               fma,                map)
 TIR_CORE(THREEFRY,           "tensorir.threefry_rounds",         2,  2,   0,  UNSIGNED,      MAP,    threefry,           none,               map)
 /* Moving elements. */
 TIR_CORE(BITCAST,            "stablehlo.bitcast_convert",        1,  1,   0,  ANY,           PURE,   bitcast,            none,               bitcast)
@@ -4907,6 +4909,7 @@ TIR_SURFACE(DYNAMIC_PAD,          "stablehlo.dynamic_pad",              5,  1,  
 TIR_SURFACE(DYNAMIC_RESHAPE,      "stablehlo.dynamic_reshape",          2,  1,   0,  ANY,      dynamic_reshape)
 TIR_SURFACE(REAL_DYNAMIC_SLICE,   "stablehlo.real_dynamic_slice",       4,  1,   0,  ANY,      real_dynamic_slice)
 /* Formulas over the core. */
+TIR_SURFACE(EXP2,                 "stablehlo.exp2",                     1,  1,   0,  INEXACT,  same)
 TIR_SURFACE(BROADCAST_LEADING,    "stablehlo.broadcast",                1,  1,   0,  ANY,      broadcast_leading)
 TIR_SURFACE(PLAIN_DOT,            "stablehlo.dot",                      2,  1,   0,  ANY,      plain_dot)
 TIR_SURFACE(EINSUM,               "stablehlo.einsum",                   2,  1,   0,  ANY,      einsum)
@@ -23363,6 +23366,7 @@ static tir_real_unary *tir_real_unary_of(tir_opcode code) {
     case TIR_OP_EXPM1: return expm1;
     case TIR_OP_LOG: return log;
     case TIR_OP_LOG1P: return log1p;
+    case TIR_OP_LOG2: return log2;
     case TIR_OP_LOGISTIC: return tir_real_logistic;
     case TIR_OP_SIN: return sin;
     case TIR_OP_COS: return cos;
@@ -23426,6 +23430,15 @@ static void tir_eval_map_reals(const tir_eval_map *m, const void *const *in, voi
         for (int64_t i = 0; i < count; i++) x[i] = m->real_unary ? m->real_unary(x[i]) : tir_sinc(x[i], m->order);
     }
     tir_store_reals(m->result_dtype, out, count, x);
+}
+
+static void tir_eval_fma(const tir_eval_map *m, const void *const *in, void *out, int64_t count) {
+    double x[3][TIR_EVAL_RUN];
+    for (int k = 0; k < 3; k++) tir_load_reals(m->dtype, in[k], count, x[k]);
+    for (int64_t i = 0; i < count; i++)
+        x[0][i] =
+            m->dtype == TIR_F32 ? fmaf((float)x[0][i], (float)x[1][i], (float)x[2][i]) : fma(x[0][i], x[1][i], x[2][i]);
+    tir_store_reals(m->dtype, out, count, x[0]);
 }
 
 /* The bits of a float format below its sign. */
@@ -23687,6 +23700,7 @@ static tir_eval_mapper *tir_eval_mapper_for(tir_arena *arena, tir_eval_map *m, c
     case TIR_OP_SELECT: return tir_eval_select;
     case TIR_OP_COMPLEX: return tir_eval_join_parts;
     case TIR_OP_NEXT_AFTER: return tir_eval_next_after;
+    case TIR_OP_FMA: return tir_eval_fma;
     case TIR_OP_SINC:
         m->order = (int)tir_clamp64(tir_attr_int(op->attrs, "order", 0), -1, INT16_MAX);
         return tir_eval_map_reals;
@@ -24484,6 +24498,7 @@ TIR_CORE(EXP,                "stablehlo.exponential",            1,  1,   0,  IN
 TIR_CORE(EXPM1,              "stablehlo.exponential_minus_one",  1,  1,   0,  INEXACT,       MAP,    same,               expm1,              map)
 TIR_CORE(LOG,                "stablehlo.log",                    1,  1,   0,  INEXACT,       MAP,    same,               log,                map)
 TIR_CORE(LOG1P,              "stablehlo.log_plus_one",           1,  1,   0,  INEXACT,       MAP,    same,               log1p,              map)
+TIR_CORE(LOG2,               "stablehlo.log2",                   1,  1,   0,  INEXACT,       MAP,    same,               log2,               map)
 TIR_CORE(LOGISTIC,           "stablehlo.logistic",               1,  1,   0,  INEXACT,       MAP,    same,               logistic,           map)
 TIR_CORE(SIN,                "stablehlo.sine",                   1,  1,   0,  INEXACT,       MAP,    same,               sin,                map)
 TIR_CORE(COS,                "stablehlo.cosine",                 1,  1,   0,  INEXACT,       MAP,    same,               cos,                map)
@@ -24537,6 +24552,7 @@ TIR_CORE(COMPLEX,            "stablehlo.complex",                2,  1,   0,  FL
 TIR_CORE(COMPARE,            "stablehlo.compare",                2,  1,   0,  ANY,           MAP,    compare,            none,               map)
 TIR_CORE(SELECT,             "stablehlo.select",                 3,  1,   0,  ANY,           MAP,    select,             select,             map)
 TIR_CORE(CLAMP,              "stablehlo.clamp",                  3,  1,   0,  ANY,           MAP,    clamp,              clamp,              map)
+TIR_CORE(FMA,                "stablehlo.fma",                    3,  1,   0,  FLOAT,         MAP,    same,               fma,                map)
 TIR_CORE(THREEFRY,           "tensorir.threefry_rounds",         2,  2,   0,  UNSIGNED,      MAP,    threefry,           none,               map)
 /* Moving elements. */
 TIR_CORE(BITCAST,            "stablehlo.bitcast_convert",        1,  1,   0,  ANY,           PURE,   bitcast,            none,               bitcast)
@@ -24611,6 +24627,7 @@ TIR_SURFACE(DYNAMIC_PAD,          "stablehlo.dynamic_pad",              5,  1,  
 TIR_SURFACE(DYNAMIC_RESHAPE,      "stablehlo.dynamic_reshape",          2,  1,   0,  ANY,      dynamic_reshape)
 TIR_SURFACE(REAL_DYNAMIC_SLICE,   "stablehlo.real_dynamic_slice",       4,  1,   0,  ANY,      real_dynamic_slice)
 /* Formulas over the core. */
+TIR_SURFACE(EXP2,                 "stablehlo.exp2",                     1,  1,   0,  INEXACT,  same)
 TIR_SURFACE(BROADCAST_LEADING,    "stablehlo.broadcast",                1,  1,   0,  ANY,      broadcast_leading)
 TIR_SURFACE(PLAIN_DOT,            "stablehlo.dot",                      2,  1,   0,  ANY,      plain_dot)
 TIR_SURFACE(EINSUM,               "stablehlo.einsum",                   2,  1,   0,  ANY,      einsum)
@@ -25005,6 +25022,7 @@ TIR_BY_CODE(DYNAMIC_PAD,          dynamic_pad)
 TIR_BY_CODE(DYNAMIC_RESHAPE,      dynamic_reshape)
 TIR_BY_CODE(REAL_DYNAMIC_SLICE,   real_dynamic_slice)
 TIR_BY_CODE(MAP,                  map)
+TIR_BY_CODE(EXP2,                 exp2)
 TIR_BY_CODE(BROADCAST_LEADING,    broadcast_leading)
 TIR_BY_CODE(PLAIN_DOT,            plain_dot)
 TIR_BY_CODE(EINSUM,               einsum)
@@ -25150,6 +25168,8 @@ TIR_BY_TARGET("shape_assertion",                          -1, assertion,        
 TIR_BY_TARGET("Sharding",                                  1, identity,            0)
 TIR_BY_TARGET("mhlo.topk",                                 1, top_k,               0)
 TIR_BY_TARGET("mhlo.tan",                                  1, as_core,             TIR_OP_TAN)
+TIR_BY_TARGET("cpu_lgamma_ffi",                            1, as_core,             TIR_OP_LGAMMA)
+TIR_BY_TARGET("cpu_digamma_ffi",                           1, as_core,             TIR_OP_DIGAMMA)
 TIR_BY_TARGET("enzymexla_compile_cpu",                    -1, compiled_routine,    0)
 TIR_BY_TARGET("enzymexla_compile_cpu_with_error",         -1, compiled_routine,    0)
 TIR_BY_TARGET("tensorir.check",                            2, as_core,             TIR_OP_CHECK)
@@ -25535,6 +25555,7 @@ TIR_CORE(EXP,                "stablehlo.exponential",            1,  1,   0,  IN
 TIR_CORE(EXPM1,              "stablehlo.exponential_minus_one",  1,  1,   0,  INEXACT,       MAP,    same,               expm1,              map)
 TIR_CORE(LOG,                "stablehlo.log",                    1,  1,   0,  INEXACT,       MAP,    same,               log,                map)
 TIR_CORE(LOG1P,              "stablehlo.log_plus_one",           1,  1,   0,  INEXACT,       MAP,    same,               log1p,              map)
+TIR_CORE(LOG2,               "stablehlo.log2",                   1,  1,   0,  INEXACT,       MAP,    same,               log2,               map)
 TIR_CORE(LOGISTIC,           "stablehlo.logistic",               1,  1,   0,  INEXACT,       MAP,    same,               logistic,           map)
 TIR_CORE(SIN,                "stablehlo.sine",                   1,  1,   0,  INEXACT,       MAP,    same,               sin,                map)
 TIR_CORE(COS,                "stablehlo.cosine",                 1,  1,   0,  INEXACT,       MAP,    same,               cos,                map)
@@ -25588,6 +25609,7 @@ TIR_CORE(COMPLEX,            "stablehlo.complex",                2,  1,   0,  FL
 TIR_CORE(COMPARE,            "stablehlo.compare",                2,  1,   0,  ANY,           MAP,    compare,            none,               map)
 TIR_CORE(SELECT,             "stablehlo.select",                 3,  1,   0,  ANY,           MAP,    select,             select,             map)
 TIR_CORE(CLAMP,              "stablehlo.clamp",                  3,  1,   0,  ANY,           MAP,    clamp,              clamp,              map)
+TIR_CORE(FMA,                "stablehlo.fma",                    3,  1,   0,  FLOAT,         MAP,    same,               fma,                map)
 TIR_CORE(THREEFRY,           "tensorir.threefry_rounds",         2,  2,   0,  UNSIGNED,      MAP,    threefry,           none,               map)
 /* Moving elements. */
 TIR_CORE(BITCAST,            "stablehlo.bitcast_convert",        1,  1,   0,  ANY,           PURE,   bitcast,            none,               bitcast)
@@ -25662,6 +25684,7 @@ TIR_SURFACE(DYNAMIC_PAD,          "stablehlo.dynamic_pad",              5,  1,  
 TIR_SURFACE(DYNAMIC_RESHAPE,      "stablehlo.dynamic_reshape",          2,  1,   0,  ANY,      dynamic_reshape)
 TIR_SURFACE(REAL_DYNAMIC_SLICE,   "stablehlo.real_dynamic_slice",       4,  1,   0,  ANY,      real_dynamic_slice)
 /* Formulas over the core. */
+TIR_SURFACE(EXP2,                 "stablehlo.exp2",                     1,  1,   0,  INEXACT,  same)
 TIR_SURFACE(BROADCAST_LEADING,    "stablehlo.broadcast",                1,  1,   0,  ANY,      broadcast_leading)
 TIR_SURFACE(PLAIN_DOT,            "stablehlo.dot",                      2,  1,   0,  ANY,      plain_dot)
 TIR_SURFACE(EINSUM,               "stablehlo.einsum",                   2,  1,   0,  ANY,      einsum)
@@ -25786,6 +25809,7 @@ TIR_CORE(EXP,                "stablehlo.exponential",            1,  1,   0,  IN
 TIR_CORE(EXPM1,              "stablehlo.exponential_minus_one",  1,  1,   0,  INEXACT,       MAP,    same,               expm1,              map)
 TIR_CORE(LOG,                "stablehlo.log",                    1,  1,   0,  INEXACT,       MAP,    same,               log,                map)
 TIR_CORE(LOG1P,              "stablehlo.log_plus_one",           1,  1,   0,  INEXACT,       MAP,    same,               log1p,              map)
+TIR_CORE(LOG2,               "stablehlo.log2",                   1,  1,   0,  INEXACT,       MAP,    same,               log2,               map)
 TIR_CORE(LOGISTIC,           "stablehlo.logistic",               1,  1,   0,  INEXACT,       MAP,    same,               logistic,           map)
 TIR_CORE(SIN,                "stablehlo.sine",                   1,  1,   0,  INEXACT,       MAP,    same,               sin,                map)
 TIR_CORE(COS,                "stablehlo.cosine",                 1,  1,   0,  INEXACT,       MAP,    same,               cos,                map)
@@ -25839,6 +25863,7 @@ TIR_CORE(COMPLEX,            "stablehlo.complex",                2,  1,   0,  FL
 TIR_CORE(COMPARE,            "stablehlo.compare",                2,  1,   0,  ANY,           MAP,    compare,            none,               map)
 TIR_CORE(SELECT,             "stablehlo.select",                 3,  1,   0,  ANY,           MAP,    select,             select,             map)
 TIR_CORE(CLAMP,              "stablehlo.clamp",                  3,  1,   0,  ANY,           MAP,    clamp,              clamp,              map)
+TIR_CORE(FMA,                "stablehlo.fma",                    3,  1,   0,  FLOAT,         MAP,    same,               fma,                map)
 TIR_CORE(THREEFRY,           "tensorir.threefry_rounds",         2,  2,   0,  UNSIGNED,      MAP,    threefry,           none,               map)
 /* Moving elements. */
 TIR_CORE(BITCAST,            "stablehlo.bitcast_convert",        1,  1,   0,  ANY,           PURE,   bitcast,            none,               bitcast)
@@ -25913,6 +25938,7 @@ TIR_SURFACE(DYNAMIC_PAD,          "stablehlo.dynamic_pad",              5,  1,  
 TIR_SURFACE(DYNAMIC_RESHAPE,      "stablehlo.dynamic_reshape",          2,  1,   0,  ANY,      dynamic_reshape)
 TIR_SURFACE(REAL_DYNAMIC_SLICE,   "stablehlo.real_dynamic_slice",       4,  1,   0,  ANY,      real_dynamic_slice)
 /* Formulas over the core. */
+TIR_SURFACE(EXP2,                 "stablehlo.exp2",                     1,  1,   0,  INEXACT,  same)
 TIR_SURFACE(BROADCAST_LEADING,    "stablehlo.broadcast",                1,  1,   0,  ANY,      broadcast_leading)
 TIR_SURFACE(PLAIN_DOT,            "stablehlo.dot",                      2,  1,   0,  ANY,      plain_dot)
 TIR_SURFACE(EINSUM,               "stablehlo.einsum",                   2,  1,   0,  ANY,      einsum)
@@ -29232,6 +29258,7 @@ TIR_CORE(EXP,                "stablehlo.exponential",            1,  1,   0,  IN
 TIR_CORE(EXPM1,              "stablehlo.exponential_minus_one",  1,  1,   0,  INEXACT,       MAP,    same,               expm1,              map)
 TIR_CORE(LOG,                "stablehlo.log",                    1,  1,   0,  INEXACT,       MAP,    same,               log,                map)
 TIR_CORE(LOG1P,              "stablehlo.log_plus_one",           1,  1,   0,  INEXACT,       MAP,    same,               log1p,              map)
+TIR_CORE(LOG2,               "stablehlo.log2",                   1,  1,   0,  INEXACT,       MAP,    same,               log2,               map)
 TIR_CORE(LOGISTIC,           "stablehlo.logistic",               1,  1,   0,  INEXACT,       MAP,    same,               logistic,           map)
 TIR_CORE(SIN,                "stablehlo.sine",                   1,  1,   0,  INEXACT,       MAP,    same,               sin,                map)
 TIR_CORE(COS,                "stablehlo.cosine",                 1,  1,   0,  INEXACT,       MAP,    same,               cos,                map)
@@ -29285,6 +29312,7 @@ TIR_CORE(COMPLEX,            "stablehlo.complex",                2,  1,   0,  FL
 TIR_CORE(COMPARE,            "stablehlo.compare",                2,  1,   0,  ANY,           MAP,    compare,            none,               map)
 TIR_CORE(SELECT,             "stablehlo.select",                 3,  1,   0,  ANY,           MAP,    select,             select,             map)
 TIR_CORE(CLAMP,              "stablehlo.clamp",                  3,  1,   0,  ANY,           MAP,    clamp,              clamp,              map)
+TIR_CORE(FMA,                "stablehlo.fma",                    3,  1,   0,  FLOAT,         MAP,    same,               fma,                map)
 TIR_CORE(THREEFRY,           "tensorir.threefry_rounds",         2,  2,   0,  UNSIGNED,      MAP,    threefry,           none,               map)
 /* Moving elements. */
 TIR_CORE(BITCAST,            "stablehlo.bitcast_convert",        1,  1,   0,  ANY,           PURE,   bitcast,            none,               bitcast)
@@ -29359,6 +29387,7 @@ TIR_SURFACE(DYNAMIC_PAD,          "stablehlo.dynamic_pad",              5,  1,  
 TIR_SURFACE(DYNAMIC_RESHAPE,      "stablehlo.dynamic_reshape",          2,  1,   0,  ANY,      dynamic_reshape)
 TIR_SURFACE(REAL_DYNAMIC_SLICE,   "stablehlo.real_dynamic_slice",       4,  1,   0,  ANY,      real_dynamic_slice)
 /* Formulas over the core. */
+TIR_SURFACE(EXP2,                 "stablehlo.exp2",                     1,  1,   0,  INEXACT,  same)
 TIR_SURFACE(BROADCAST_LEADING,    "stablehlo.broadcast",                1,  1,   0,  ANY,      broadcast_leading)
 TIR_SURFACE(PLAIN_DOT,            "stablehlo.dot",                      2,  1,   0,  ANY,      plain_dot)
 TIR_SURFACE(EINSUM,               "stablehlo.einsum",                   2,  1,   0,  ANY,      einsum)
@@ -29859,6 +29888,7 @@ TIR_CORE(EXP,                "stablehlo.exponential",            1,  1,   0,  IN
 TIR_CORE(EXPM1,              "stablehlo.exponential_minus_one",  1,  1,   0,  INEXACT,       MAP,    same,               expm1,              map)
 TIR_CORE(LOG,                "stablehlo.log",                    1,  1,   0,  INEXACT,       MAP,    same,               log,                map)
 TIR_CORE(LOG1P,              "stablehlo.log_plus_one",           1,  1,   0,  INEXACT,       MAP,    same,               log1p,              map)
+TIR_CORE(LOG2,               "stablehlo.log2",                   1,  1,   0,  INEXACT,       MAP,    same,               log2,               map)
 TIR_CORE(LOGISTIC,           "stablehlo.logistic",               1,  1,   0,  INEXACT,       MAP,    same,               logistic,           map)
 TIR_CORE(SIN,                "stablehlo.sine",                   1,  1,   0,  INEXACT,       MAP,    same,               sin,                map)
 TIR_CORE(COS,                "stablehlo.cosine",                 1,  1,   0,  INEXACT,       MAP,    same,               cos,                map)
@@ -29912,6 +29942,7 @@ TIR_CORE(COMPLEX,            "stablehlo.complex",                2,  1,   0,  FL
 TIR_CORE(COMPARE,            "stablehlo.compare",                2,  1,   0,  ANY,           MAP,    compare,            none,               map)
 TIR_CORE(SELECT,             "stablehlo.select",                 3,  1,   0,  ANY,           MAP,    select,             select,             map)
 TIR_CORE(CLAMP,              "stablehlo.clamp",                  3,  1,   0,  ANY,           MAP,    clamp,              clamp,              map)
+TIR_CORE(FMA,                "stablehlo.fma",                    3,  1,   0,  FLOAT,         MAP,    same,               fma,                map)
 TIR_CORE(THREEFRY,           "tensorir.threefry_rounds",         2,  2,   0,  UNSIGNED,      MAP,    threefry,           none,               map)
 /* Moving elements. */
 TIR_CORE(BITCAST,            "stablehlo.bitcast_convert",        1,  1,   0,  ANY,           PURE,   bitcast,            none,               bitcast)
@@ -29986,6 +30017,7 @@ TIR_SURFACE(DYNAMIC_PAD,          "stablehlo.dynamic_pad",              5,  1,  
 TIR_SURFACE(DYNAMIC_RESHAPE,      "stablehlo.dynamic_reshape",          2,  1,   0,  ANY,      dynamic_reshape)
 TIR_SURFACE(REAL_DYNAMIC_SLICE,   "stablehlo.real_dynamic_slice",       4,  1,   0,  ANY,      real_dynamic_slice)
 /* Formulas over the core. */
+TIR_SURFACE(EXP2,                 "stablehlo.exp2",                     1,  1,   0,  INEXACT,  same)
 TIR_SURFACE(BROADCAST_LEADING,    "stablehlo.broadcast",                1,  1,   0,  ANY,      broadcast_leading)
 TIR_SURFACE(PLAIN_DOT,            "stablehlo.dot",                      2,  1,   0,  ANY,      plain_dot)
 TIR_SURFACE(EINSUM,               "stablehlo.einsum",                   2,  1,   0,  ANY,      einsum)
@@ -32240,6 +32272,7 @@ TIR_CORE(EXP,                "stablehlo.exponential",            1,  1,   0,  IN
 TIR_CORE(EXPM1,              "stablehlo.exponential_minus_one",  1,  1,   0,  INEXACT,       MAP,    same,               expm1,              map)
 TIR_CORE(LOG,                "stablehlo.log",                    1,  1,   0,  INEXACT,       MAP,    same,               log,                map)
 TIR_CORE(LOG1P,              "stablehlo.log_plus_one",           1,  1,   0,  INEXACT,       MAP,    same,               log1p,              map)
+TIR_CORE(LOG2,               "stablehlo.log2",                   1,  1,   0,  INEXACT,       MAP,    same,               log2,               map)
 TIR_CORE(LOGISTIC,           "stablehlo.logistic",               1,  1,   0,  INEXACT,       MAP,    same,               logistic,           map)
 TIR_CORE(SIN,                "stablehlo.sine",                   1,  1,   0,  INEXACT,       MAP,    same,               sin,                map)
 TIR_CORE(COS,                "stablehlo.cosine",                 1,  1,   0,  INEXACT,       MAP,    same,               cos,                map)
@@ -32293,6 +32326,7 @@ TIR_CORE(COMPLEX,            "stablehlo.complex",                2,  1,   0,  FL
 TIR_CORE(COMPARE,            "stablehlo.compare",                2,  1,   0,  ANY,           MAP,    compare,            none,               map)
 TIR_CORE(SELECT,             "stablehlo.select",                 3,  1,   0,  ANY,           MAP,    select,             select,             map)
 TIR_CORE(CLAMP,              "stablehlo.clamp",                  3,  1,   0,  ANY,           MAP,    clamp,              clamp,              map)
+TIR_CORE(FMA,                "stablehlo.fma",                    3,  1,   0,  FLOAT,         MAP,    same,               fma,                map)
 TIR_CORE(THREEFRY,           "tensorir.threefry_rounds",         2,  2,   0,  UNSIGNED,      MAP,    threefry,           none,               map)
 /* Moving elements. */
 TIR_CORE(BITCAST,            "stablehlo.bitcast_convert",        1,  1,   0,  ANY,           PURE,   bitcast,            none,               bitcast)
@@ -32367,6 +32401,7 @@ TIR_SURFACE(DYNAMIC_PAD,          "stablehlo.dynamic_pad",              5,  1,  
 TIR_SURFACE(DYNAMIC_RESHAPE,      "stablehlo.dynamic_reshape",          2,  1,   0,  ANY,      dynamic_reshape)
 TIR_SURFACE(REAL_DYNAMIC_SLICE,   "stablehlo.real_dynamic_slice",       4,  1,   0,  ANY,      real_dynamic_slice)
 /* Formulas over the core. */
+TIR_SURFACE(EXP2,                 "stablehlo.exp2",                     1,  1,   0,  INEXACT,  same)
 TIR_SURFACE(BROADCAST_LEADING,    "stablehlo.broadcast",                1,  1,   0,  ANY,      broadcast_leading)
 TIR_SURFACE(PLAIN_DOT,            "stablehlo.dot",                      2,  1,   0,  ANY,      plain_dot)
 TIR_SURFACE(EINSUM,               "stablehlo.einsum",                   2,  1,   0,  ANY,      einsum)
@@ -35842,6 +35877,7 @@ static double tir_z_log_abs(tir_z z) {
 }
 
 static tir_z tir_z_log(tir_z z) { return tir_z_of(tir_z_log_abs(z), atan2(z.im, z.re)); }
+static tir_z tir_z_log2(tir_z z) { return tir_z_scale(tir_z_log(z), 1 / log(2)); }
 
 static tir_z tir_z_log1p(tir_z z) {
     tir_z w = tir_z_of(1 + z.re, z.im);
@@ -35960,6 +35996,7 @@ tir_z_unary *tir_z_unary_of(tir_opcode code) {
     case TIR_OP_EXPM1: return tir_z_expm1;
     case TIR_OP_LOG: return tir_z_log;
     case TIR_OP_LOG1P: return tir_z_log1p;
+    case TIR_OP_LOG2: return tir_z_log2;
     case TIR_OP_LOGISTIC: return tir_z_logistic;
     case TIR_OP_SIN: return tir_z_sin;
     case TIR_OP_COS: return tir_z_cos;
@@ -39471,6 +39508,7 @@ TIR_BY_CODE(DYNAMIC_PAD,          dynamic_pad)
 TIR_BY_CODE(DYNAMIC_RESHAPE,      dynamic_reshape)
 TIR_BY_CODE(REAL_DYNAMIC_SLICE,   real_dynamic_slice)
 TIR_BY_CODE(MAP,                  map)
+TIR_BY_CODE(EXP2,                 exp2)
 TIR_BY_CODE(BROADCAST_LEADING,    broadcast_leading)
 TIR_BY_CODE(PLAIN_DOT,            plain_dot)
 TIR_BY_CODE(EINSUM,               einsum)
@@ -39616,6 +39654,8 @@ TIR_BY_TARGET("shape_assertion",                          -1, assertion,        
 TIR_BY_TARGET("Sharding",                                  1, identity,            0)
 TIR_BY_TARGET("mhlo.topk",                                 1, top_k,               0)
 TIR_BY_TARGET("mhlo.tan",                                  1, as_core,             TIR_OP_TAN)
+TIR_BY_TARGET("cpu_lgamma_ffi",                            1, as_core,             TIR_OP_LGAMMA)
+TIR_BY_TARGET("cpu_digamma_ffi",                           1, as_core,             TIR_OP_DIGAMMA)
 TIR_BY_TARGET("enzymexla_compile_cpu",                    -1, compiled_routine,    0)
 TIR_BY_TARGET("enzymexla_compile_cpu_with_error",         -1, compiled_routine,    0)
 TIR_BY_TARGET("tensorir.check",                            2, as_core,             TIR_OP_CHECK)
@@ -39712,6 +39752,7 @@ TIR_BY_CODE(DYNAMIC_PAD,          dynamic_pad)
 TIR_BY_CODE(DYNAMIC_RESHAPE,      dynamic_reshape)
 TIR_BY_CODE(REAL_DYNAMIC_SLICE,   real_dynamic_slice)
 TIR_BY_CODE(MAP,                  map)
+TIR_BY_CODE(EXP2,                 exp2)
 TIR_BY_CODE(BROADCAST_LEADING,    broadcast_leading)
 TIR_BY_CODE(PLAIN_DOT,            plain_dot)
 TIR_BY_CODE(EINSUM,               einsum)
@@ -39857,6 +39898,8 @@ TIR_BY_TARGET("shape_assertion",                          -1, assertion,        
 TIR_BY_TARGET("Sharding",                                  1, identity,            0)
 TIR_BY_TARGET("mhlo.topk",                                 1, top_k,               0)
 TIR_BY_TARGET("mhlo.tan",                                  1, as_core,             TIR_OP_TAN)
+TIR_BY_TARGET("cpu_lgamma_ffi",                            1, as_core,             TIR_OP_LGAMMA)
+TIR_BY_TARGET("cpu_digamma_ffi",                           1, as_core,             TIR_OP_DIGAMMA)
 TIR_BY_TARGET("enzymexla_compile_cpu",                    -1, compiled_routine,    0)
 TIR_BY_TARGET("enzymexla_compile_cpu_with_error",         -1, compiled_routine,    0)
 TIR_BY_TARGET("tensorir.check",                            2, as_core,             TIR_OP_CHECK)
@@ -40306,6 +40349,10 @@ tir_exported tir_export(tir_arena *arena, const tir_function *function) {
 }
 /* ---- src/expand/formulas.c ---- */
 /* The ops of StableHLO that are a formula over the core. */
+
+void tir_expand_exp2(tir_site *s) {
+    tir_yield(s, tir_binary(s->b, TIR_OP_POWER, tir_like(s->b, s->in.v[0], 2), s->in.v[0]));
+}
 
 /* ---- Regions applied to elements ---- */
 
@@ -41682,6 +41729,7 @@ TIR_CORE(EXP,                "stablehlo.exponential",            1,  1,   0,  IN
 TIR_CORE(EXPM1,              "stablehlo.exponential_minus_one",  1,  1,   0,  INEXACT,       MAP,    same,               expm1,              map)
 TIR_CORE(LOG,                "stablehlo.log",                    1,  1,   0,  INEXACT,       MAP,    same,               log,                map)
 TIR_CORE(LOG1P,              "stablehlo.log_plus_one",           1,  1,   0,  INEXACT,       MAP,    same,               log1p,              map)
+TIR_CORE(LOG2,               "stablehlo.log2",                   1,  1,   0,  INEXACT,       MAP,    same,               log2,               map)
 TIR_CORE(LOGISTIC,           "stablehlo.logistic",               1,  1,   0,  INEXACT,       MAP,    same,               logistic,           map)
 TIR_CORE(SIN,                "stablehlo.sine",                   1,  1,   0,  INEXACT,       MAP,    same,               sin,                map)
 TIR_CORE(COS,                "stablehlo.cosine",                 1,  1,   0,  INEXACT,       MAP,    same,               cos,                map)
@@ -41735,6 +41783,7 @@ TIR_CORE(COMPLEX,            "stablehlo.complex",                2,  1,   0,  FL
 TIR_CORE(COMPARE,            "stablehlo.compare",                2,  1,   0,  ANY,           MAP,    compare,            none,               map)
 TIR_CORE(SELECT,             "stablehlo.select",                 3,  1,   0,  ANY,           MAP,    select,             select,             map)
 TIR_CORE(CLAMP,              "stablehlo.clamp",                  3,  1,   0,  ANY,           MAP,    clamp,              clamp,              map)
+TIR_CORE(FMA,                "stablehlo.fma",                    3,  1,   0,  FLOAT,         MAP,    same,               fma,                map)
 TIR_CORE(THREEFRY,           "tensorir.threefry_rounds",         2,  2,   0,  UNSIGNED,      MAP,    threefry,           none,               map)
 /* Moving elements. */
 TIR_CORE(BITCAST,            "stablehlo.bitcast_convert",        1,  1,   0,  ANY,           PURE,   bitcast,            none,               bitcast)
@@ -41809,6 +41858,7 @@ TIR_SURFACE(DYNAMIC_PAD,          "stablehlo.dynamic_pad",              5,  1,  
 TIR_SURFACE(DYNAMIC_RESHAPE,      "stablehlo.dynamic_reshape",          2,  1,   0,  ANY,      dynamic_reshape)
 TIR_SURFACE(REAL_DYNAMIC_SLICE,   "stablehlo.real_dynamic_slice",       4,  1,   0,  ANY,      real_dynamic_slice)
 /* Formulas over the core. */
+TIR_SURFACE(EXP2,                 "stablehlo.exp2",                     1,  1,   0,  INEXACT,  same)
 TIR_SURFACE(BROADCAST_LEADING,    "stablehlo.broadcast",                1,  1,   0,  ANY,      broadcast_leading)
 TIR_SURFACE(PLAIN_DOT,            "stablehlo.dot",                      2,  1,   0,  ANY,      plain_dot)
 TIR_SURFACE(EINSUM,               "stablehlo.einsum",                   2,  1,   0,  ANY,      einsum)
@@ -43034,6 +43084,7 @@ TIR_CORE(EXP,                "stablehlo.exponential",            1,  1,   0,  IN
 TIR_CORE(EXPM1,              "stablehlo.exponential_minus_one",  1,  1,   0,  INEXACT,       MAP,    same,               expm1,              map)
 TIR_CORE(LOG,                "stablehlo.log",                    1,  1,   0,  INEXACT,       MAP,    same,               log,                map)
 TIR_CORE(LOG1P,              "stablehlo.log_plus_one",           1,  1,   0,  INEXACT,       MAP,    same,               log1p,              map)
+TIR_CORE(LOG2,               "stablehlo.log2",                   1,  1,   0,  INEXACT,       MAP,    same,               log2,               map)
 TIR_CORE(LOGISTIC,           "stablehlo.logistic",               1,  1,   0,  INEXACT,       MAP,    same,               logistic,           map)
 TIR_CORE(SIN,                "stablehlo.sine",                   1,  1,   0,  INEXACT,       MAP,    same,               sin,                map)
 TIR_CORE(COS,                "stablehlo.cosine",                 1,  1,   0,  INEXACT,       MAP,    same,               cos,                map)
@@ -43087,6 +43138,7 @@ TIR_CORE(COMPLEX,            "stablehlo.complex",                2,  1,   0,  FL
 TIR_CORE(COMPARE,            "stablehlo.compare",                2,  1,   0,  ANY,           MAP,    compare,            none,               map)
 TIR_CORE(SELECT,             "stablehlo.select",                 3,  1,   0,  ANY,           MAP,    select,             select,             map)
 TIR_CORE(CLAMP,              "stablehlo.clamp",                  3,  1,   0,  ANY,           MAP,    clamp,              clamp,              map)
+TIR_CORE(FMA,                "stablehlo.fma",                    3,  1,   0,  FLOAT,         MAP,    same,               fma,                map)
 TIR_CORE(THREEFRY,           "tensorir.threefry_rounds",         2,  2,   0,  UNSIGNED,      MAP,    threefry,           none,               map)
 /* Moving elements. */
 TIR_CORE(BITCAST,            "stablehlo.bitcast_convert",        1,  1,   0,  ANY,           PURE,   bitcast,            none,               bitcast)
@@ -43161,6 +43213,7 @@ TIR_SURFACE(DYNAMIC_PAD,          "stablehlo.dynamic_pad",              5,  1,  
 TIR_SURFACE(DYNAMIC_RESHAPE,      "stablehlo.dynamic_reshape",          2,  1,   0,  ANY,      dynamic_reshape)
 TIR_SURFACE(REAL_DYNAMIC_SLICE,   "stablehlo.real_dynamic_slice",       4,  1,   0,  ANY,      real_dynamic_slice)
 /* Formulas over the core. */
+TIR_SURFACE(EXP2,                 "stablehlo.exp2",                     1,  1,   0,  INEXACT,  same)
 TIR_SURFACE(BROADCAST_LEADING,    "stablehlo.broadcast",                1,  1,   0,  ANY,      broadcast_leading)
 TIR_SURFACE(PLAIN_DOT,            "stablehlo.dot",                      2,  1,   0,  ANY,      plain_dot)
 TIR_SURFACE(EINSUM,               "stablehlo.einsum",                   2,  1,   0,  ANY,      einsum)
@@ -43469,6 +43522,10 @@ tir_value tir_jvp_multiply(tir_builder *b, const tir_jvp_args *j) {
     return tir_weighted(j, j->y, j->x);
 }
 
+tir_value tir_jvp_fma(tir_builder *b, const tir_jvp_args *j) {
+    return tir_tangent_add(b, tir_jvp_multiply(b, j), j->tangents.v[2]);
+}
+
 tir_value tir_sigmoid_exponent(const tir_op *op) {
     if (op->code != TIR_OP_DIVIDE || !tir_is_op(op->in.v[1], TIR_OP_ADD) || !tir_is_splat(op->in.v[0], 1)) return NULL;
     const tir_value *terms = op->in.v[1]->op->in.v;
@@ -43605,6 +43662,9 @@ static tir_value tir_slope_is(tir_builder *b, const tir_jvp_args *j, tir_opcode 
 
 tir_value tir_jvp_expm1(tir_builder *b, const tir_jvp_args *j) { return tir_slope_is(b, j, TIR_OP_EXP); }
 tir_value tir_jvp_log1p(tir_builder *b, const tir_jvp_args *j) { return tir_over(j, j->dx, tir_plus(b, j->x, 1)); }
+tir_value tir_jvp_log2(tir_builder *b, const tir_jvp_args *j) {
+    return tir_over(j, j->dx, tir_scaled(b, j->x, log(2)));
+}
 tir_value tir_jvp_softplus(tir_builder *b, const tir_jvp_args *j) { return tir_slope_is(b, j, TIR_OP_LOGISTIC); }
 
 tir_value tir_jvp_logistic(tir_builder *b, const tir_jvp_args *j) {
@@ -48900,6 +48960,10 @@ static bool tir_choose_recipe(const tir_planner *p, const tir_op *op, tir_recipe
     tir_dtype dtype = recipe->dtype;
     if (op->code == TIR_OP_CONVERT) return tir_conversion_recipe(dtype, tir_dtype_of(op->out.v[0]), recipe);
     if (op->code == TIR_OP_COMPARE) return tir_comparison_recipe(op, recipe);
+    if (op->code == TIR_OP_FMA) {
+        recipe->op = TIR_LOOP_MULTIPLY_ADD;
+        return tir_isa_fuses(p->isa) && tir_is_lane_type(dtype);
+    }
     if (op->code == TIR_OP_THREEFRY) {
         recipe->op = tir_attr_int(op->attrs, "odd", 0) ? TIR_LOOP_THREEFRY_ODD : TIR_LOOP_THREEFRY_EVEN;
         return true;

@@ -98,6 +98,26 @@ static void small_chlo_ops_follow_their_definitions(void) {
     CHECK_OP("chlo._asin_acos_kernel", "complex<f64> -> complex<f64>", "(0.5, 2)", "(2.225295714, 1.465715352)");
 }
 
+static void powers_of_two_and_their_logarithms_are_exact(void) {
+    CHECK_RUN(one_op("stablehlo.exp2", "3xf32 -> 3xf32"), "[-3, 0, 31]", "[0.125, 1, 2147483648]", 0);
+    CHECK_RUN(one_op("stablehlo.log2", "3xf64 -> 3xf64"), "[0.125, 1, 536870912]", "[-3, 0, 29]", 0);
+    CHECK_OP("stablehlo.exp2", "complex<f32> -> complex<f32>", "(1, 1)", "(1.53847780, 1.27792255)");
+    CHECK_OP("stablehlo.log2", "complex<f32> -> complex<f32>", "(0, 2)", "(1, 2.26618007)");
+}
+
+/* (2^k + 1)^2 - (2^2k + 2^(k+1)) is 1, which a rounded product loses. */
+static void fma_rounds_once(void) {
+    CHECK_OP("stablehlo.fma", "bf16 bf16 bf16 -> bf16", "17; 17; -288", "1");
+    CHECK_OP("stablehlo.fma", "f32 f32 f32 -> f32", "4097; 4097; -16785408", "1");
+    CHECK_OP("stablehlo.fma", "2xf32 2xf32 2xf32 -> 2xf32", "[4097, 2]; [4097, 3]; [-16785408, 4]", "[1, 10]");
+    CHECK_OP("stablehlo.fma", "f64 f64 f64 -> f64", "134217729; 134217729; -18014398777917440", "1");
+}
+
+static void the_gamma_calls_of_jax_run(void) {
+    CHECK_OP("@cpu_lgamma_ffi", "f32 -> f32", "5", "3.17805383");
+    CHECK_OP("@cpu_digamma_ffi", "f32 -> f32", "1", "-0.57721566");
+}
+
 static void mulhi_keeps_the_high_half(void) {
     CHECK_OP("chlo.mulhi", "2xi8 2xi8 -> 2xi8", "[100, -100]; [100, 100]", "[39, -40]");
     CHECK_OP("chlo.mulhi", "ui64 ui64 -> ui64", "18446744073709551615; 18446744073709551615", "18446744073709551614");
@@ -289,6 +309,9 @@ void expand_ops_tests(void) {
     RUN(chlo_broadcasts_as_numpy_or_as_told);
     RUN(infinities_are_told_apart);
     RUN(small_chlo_ops_follow_their_definitions);
+    RUN(powers_of_two_and_their_logarithms_are_exact);
+    RUN(fma_rounds_once);
+    RUN(the_gamma_calls_of_jax_run);
     RUN(mulhi_keeps_the_high_half);
     RUN(top_k_takes_the_lower_index_on_a_tie);
     RUN(approximate_top_k_is_exact);

@@ -298,13 +298,16 @@ static void check_elementary_functions(void) {
             "stablehlo.log_plus_one stablehlo.logistic stablehlo.sine stablehlo.cosine stablehlo.tan stablehlo.tanh "
             "chlo.asin chlo.acos chlo.atan chlo.sinh chlo.cosh chlo.asinh chlo.atanh chlo.square",
             type, 1, -0.9, 0.9);
-        check_maps("stablehlo.sqrt stablehlo.rsqrt stablehlo.cbrt stablehlo.log chlo.acosh", type, 1, 1.2, 3);
+        check_maps(
+            "stablehlo.sqrt stablehlo.rsqrt stablehlo.cbrt stablehlo.log stablehlo.log2 stablehlo.exp2 chlo.acosh",
+            type, 1, 1.2, 3);
         check_maps(
             "stablehlo.add stablehlo.subtract stablehlo.multiply stablehlo.divide stablehlo.power stablehlo.atan2 "
             "stablehlo.maximum stablehlo.minimum",
             type, 2, 0.3, 2);
     }
     check_maps("chlo.acosh", "z", 1, -2, -1);
+    check_example(&(example){"v v v", "v", "%r = stablehlo.fma %a, %b, %c : !v", -2, 2}, FIRST_ORDER, 0);
 }
 
 static void check_real_functions(void) {

@@ -93,6 +93,7 @@ static double tir_z_log_abs(tir_z z) {
 }
 
 static tir_z tir_z_log(tir_z z) { return tir_z_of(tir_z_log_abs(z), atan2(z.im, z.re)); }
+static tir_z tir_z_log2(tir_z z) { return tir_z_scale(tir_z_log(z), 1 / log(2)); }
 
 static tir_z tir_z_log1p(tir_z z) {
     tir_z w = tir_z_of(1 + z.re, z.im);
@@ -211,6 +212,7 @@ tir_z_unary *tir_z_unary_of(tir_opcode code) {
     case TIR_OP_EXPM1: return tir_z_expm1;
     case TIR_OP_LOG: return tir_z_log;
     case TIR_OP_LOG1P: return tir_z_log1p;
+    case TIR_OP_LOG2: return tir_z_log2;
     case TIR_OP_LOGISTIC: return tir_z_logistic;
     case TIR_OP_SIN: return tir_z_sin;
     case TIR_OP_COS: return tir_z_cos;

@@ -66,6 +66,7 @@ static tir_real_unary *tir_real_unary_of(tir_opcode code) {
     case TIR_OP_EXPM1: return expm1;
     case TIR_OP_LOG: return log;
     case TIR_OP_LOG1P: return log1p;
+    case TIR_OP_LOG2: return log2;
     case TIR_OP_LOGISTIC: return tir_real_logistic;
     case TIR_OP_SIN: return sin;
     case TIR_OP_COS: return cos;
@@ -129,6 +130,15 @@ static void tir_eval_map_reals(const tir_eval_map *m, const void *const *in, voi
         for (int64_t i = 0; i < count; i++) x[i] = m->real_unary ? m->real_unary(x[i]) : tir_sinc(x[i], m->order);
     }
     tir_store_reals(m->result_dtype, out, count, x);
+}
+
+static void tir_eval_fma(const tir_eval_map *m, const void *const *in, void *out, int64_t count) {
+    double x[3][TIR_EVAL_RUN];
+    for (int k = 0; k < 3; k++) tir_load_reals(m->dtype, in[k], count, x[k]);
+    for (int64_t i = 0; i < count; i++)
+        x[0][i] =
+            m->dtype == TIR_F32 ? fmaf((float)x[0][i], (float)x[1][i], (float)x[2][i]) : fma(x[0][i], x[1][i], x[2][i]);
+    tir_store_reals(m->dtype, out, count, x[0]);
 }
 
 /* The bits of a float format below its sign. */
@@ -390,6 +400,7 @@ static tir_eval_mapper *tir_eval_mapper_for(tir_arena *arena, tir_eval_map *m, c
     case TIR_OP_SELECT: return tir_eval_select;
     case TIR_OP_COMPLEX: return tir_eval_join_parts;
     case TIR_OP_NEXT_AFTER: return tir_eval_next_after;
+    case TIR_OP_FMA: return tir_eval_fma;
     case TIR_OP_SINC:
         m->order = (int)tir_clamp64(tir_attr_int(op->attrs, "order", 0), -1, INT16_MAX);
         return tir_eval_map_reals;

@@ -1,6 +1,10 @@
 /* The ops of StableHLO that are a formula over the core. */
 #include "expand/expander.h"
 
+void tir_expand_exp2(tir_site *s) {
+    tir_yield(s, tir_binary(s->b, TIR_OP_POWER, tir_like(s->b, s->in.v[0], 2), s->in.v[0]));
+}
+
 /* ---- Regions applied to elements ---- */
 
 static bool tir_is_scalar_formula(const tir_block *region) {

@@ -111,6 +111,10 @@ static bool tir_choose_recipe(const tir_planner *p, const tir_op *op, tir_recipe
     tir_dtype dtype = recipe->dtype;
     if (op->code == TIR_OP_CONVERT) return tir_conversion_recipe(dtype, tir_dtype_of(op->out.v[0]), recipe);
     if (op->code == TIR_OP_COMPARE) return tir_comparison_recipe(op, recipe);
+    if (op->code == TIR_OP_FMA) {
+        recipe->op = TIR_LOOP_MULTIPLY_ADD;
+        return tir_isa_fuses(p->isa) && tir_is_lane_type(dtype);
+    }
     if (op->code == TIR_OP_THREEFRY) {
         recipe->op = tir_attr_int(op->attrs, "odd", 0) ? TIR_LOOP_THREEFRY_ODD : TIR_LOOP_THREEFRY_EVEN;
         return true;

@@ -50,6 +50,10 @@ tir_value tir_jvp_multiply(tir_builder *b, const tir_jvp_args *j) {
     return tir_weighted(j, j->y, j->x);
 }
 
+tir_value tir_jvp_fma(tir_builder *b, const tir_jvp_args *j) {
+    return tir_tangent_add(b, tir_jvp_multiply(b, j), j->tangents.v[2]);
+}
+
 tir_value tir_sigmoid_exponent(const tir_op *op) {
     if (op->code != TIR_OP_DIVIDE || !tir_is_op(op->in.v[1], TIR_OP_ADD) || !tir_is_splat(op->in.v[0], 1)) return NULL;
     const tir_value *terms = op->in.v[1]->op->in.v;
@@ -186,6 +190,9 @@ static tir_value tir_slope_is(tir_builder *b, const tir_jvp_args *j, tir_opcode 
 
 tir_value tir_jvp_expm1(tir_builder *b, const tir_jvp_args *j) { return tir_slope_is(b, j, TIR_OP_EXP); }
 tir_value tir_jvp_log1p(tir_builder *b, const tir_jvp_args *j) { return tir_over(j, j->dx, tir_plus(b, j->x, 1)); }
+tir_value tir_jvp_log2(tir_builder *b, const tir_jvp_args *j) {
+    return tir_over(j, j->dx, tir_scaled(b, j->x, log(2)));
+}
 tir_value tir_jvp_softplus(tir_builder *b, const tir_jvp_args *j) { return tir_slope_is(b, j, TIR_OP_LOGISTIC); }
 
 tir_value tir_jvp_logistic(tir_builder *b, const tir_jvp_args *j) {
