@@ -34,7 +34,7 @@ typedef struct tir_winograd_transforms {
 enum {
     TIR_WINOGRAD_FEATURES = 64,
     TIR_WINOGRAD_SQUARES = 18,
-    TIR_WINOGRAD_LEAST_SQUARES = 24, /* that repay transforming the weights */
+    TIR_WINOGRAD_LEAST_SQUARES = 16, /* that repay transforming the weights */
     TIR_WINOGRAD_ROW = 2 * TIR_WINOGRAD_SQUARES + 2
 };
 
@@ -278,7 +278,8 @@ static void tir_winograd_each_run(const tir_winograd_block *block, int64_t first
     }
 }
 
-static void tir_winograd_multiply(const tir_winograd_block *block, int64_t squares) {
+/* With `cold`, the weights come from memory, and each plane asks for the next. */
+static void tir_winograd_multiply(const tir_winograd_block *block, int64_t squares, bool cold) {
     tir_gemm_block product;
     memset(&product, 0, sizeof product);
     product.kernels = block->job->kernels;
@@ -292,6 +293,8 @@ static void tir_winograd_multiply(const tir_winograd_block *block, int64_t squar
         product.a = tir_grid_of(block->scratch->work.squares.v[plane], block->inputs * 4, 4);
         product.b = tir_grid_of(block->u + plane * apart, 0, 0);
         product.c = tir_grid_of(block->scratch->work.squares.m[plane], block->outputs * 4, 4);
+        const tir_gemm_ahead next = {product.b.data + apart, cold && plane < 15, 0, apart};
+        product.ahead = next;
         tir_gemm_multiply_block(&product);
     }
 }
@@ -310,7 +313,7 @@ static void tir_winograd_squares_of(tir_winograd_block *block, int64_t first, in
         for (int64_t square = first; square < end; square += TIR_WINOGRAD_SQUARES) {
             const int64_t count = tir_min64(TIR_WINOGRAD_SQUARES, end - square);
             tir_winograd_each_run(block, square, count, tir_winograd_read);
-            tir_winograd_multiply(block, count);
+            tir_winograd_multiply(block, count, conv->image && square == first);
             tir_winograd_each_run(block, square, count, tir_winograd_write);
         }
     }
