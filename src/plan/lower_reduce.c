@@ -181,7 +181,7 @@ static bool tir_is_modest(const tir_window *window, const tir_dims *shape) {
     return true;
 }
 
-/* A large window of one operator is the same as one window along each axis in turn. */
+/* A window of one operator is the same as one window along each axis in turn. */
 static tir_value tir_separate_window(tir_builder *b, tir_opcode code, tir_values in, const tir_window *window,
                                      const tir_dims *windows) {
     tir_value x = tir_pad_for_window(b, in.v[0], in.v[1], window);
@@ -207,9 +207,11 @@ tir_values tir_lower_window(tir_rewriter *r, const tir_op *op, tir_values in) {
     if (tir_element_count(in.v[0]->type) == 0 || !tir_is_modest(&window, &in.v[0]->type->shape) ||
         !tir_can_unroll(op, 1) || (places > TIR_TINY_ELEMENTS && tir_is_cumulative(op, &axis, &reverse)))
         return tir_no_values();
-    if (places <= TIR_UNROLLED_WINDOW) return tir_unroll_window(r, op, in, &window, &result->shape);
     tir_opcode code = tir_region_operator(op->regions.v[0]);
     bool separable = op->out.n == 1 && tir_has_identity(code, result->dtype) && tir_is_idempotent(code, in.v[1]);
+    /* A small sum keeps its order. An extreme has none, and past 2 x 2 takes fewer steps an axis at a time. */
+    bool extreme = separable && places > 4 && (code == TIR_OP_MAXIMUM || code == TIR_OP_MINIMUM);
+    if (places <= TIR_UNROLLED_WINDOW && !extreme) return tir_unroll_window(r, op, in, &window, &result->shape);
     for (axis = 0; axis < window.sizes.n; axis++) separable &= window.sizes.v[axis] <= TIR_UNROLLED_WINDOW;
     return separable ? tir_list1(&r->b, tir_separate_window(&r->b, code, in, &window, &result->shape))
                      : tir_no_values();
