@@ -5933,6 +5933,7 @@ typedef struct tir_member {
     const char *name;
     const char *bytes; /* its elements; while `zipped`, its .npy file */
     uint64_t size;
+    uint64_t offset; /* from the archive's `data_offset`, while `bytes` is NULL */
     bool zipped;
     uint32_t checksum;   /* of that file */
     tir_dtype dtype;     /* 0 for raw bits, and for a type that we lack */
@@ -5946,6 +5947,8 @@ struct tir_archive {
     tir_context cx;
     tir_arena arena;
     char *owned; /* the file, if we read it and so may move its bytes */
+    void *file;  /* or the FILE that members are read from when they are asked for */
+    uint64_t data_offset;
     tir_member **members;
     int count;
     const uint32_t *checksum_table;
@@ -5953,6 +5956,11 @@ struct tir_archive {
 
 /* Lists the members of a file in any of the formats. The bytes are borrowed. */
 TIR_INTERNAL bool tir_index_archive(tir_archive *archive, const char *bytes, size_t size);
+
+/* The same for a path. Of a safetensors file that can seek, only the header is read. */
+TIR_INTERNAL bool tir_index_file(tir_archive *archive, const char *path);
+TIR_INTERNAL void tir_close_file(tir_archive *archive);
+
 TIR_INTERNAL void tir_add_literal(tir_archive *archive, const tir_attr *literal);
 
 /* As tir_archive_get. */
@@ -5991,7 +5999,17 @@ static inline bool tir_host_is_big_endian(void) {
     return *(const unsigned char *)&one == 0;
 }
 
-/* Each fills a member from a .npy file, or an archive from its file. */
+enum { TIR_SAFETENSORS_PREFIX = 8 }; /* bytes that give the length of its header */
+
+/* For a file that is longer than that. */
+static inline bool tir_is_safetensors(const char *bytes) {
+    return bytes[TIR_SAFETENSORS_PREFIX] == '{' && tir_little_endian(bytes + 4, 4) == 0;
+}
+
+/* Bytes of the archive's open file, on a cache line in its arena; or NULL. */
+TIR_INTERNAL const char *tir_read_part(tir_archive *archive, uint64_t offset, uint64_t size);
+
+/* Each fills a member from a .npy file, or an archive from its file: if that is open, from the header alone. */
 TIR_INTERNAL bool tir_read_npy(tir_archive *archive, tir_member *member, const char *bytes, uint64_t size);
 TIR_INTERNAL bool tir_index_zip(tir_archive *archive, const char *bytes, size_t size);
 TIR_INTERNAL bool tir_index_safetensors(tir_archive *archive, const char *bytes, size_t size);
@@ -7836,7 +7854,7 @@ static const tir_winograd_transforms TIR_NAME(winograd_transforms) = {
 enum {
     TIR_WINOGRAD_FEATURES = 64,
     TIR_WINOGRAD_SQUARES = 18,
-    TIR_WINOGRAD_LEAST_SQUARES = 24, /* that repay transforming the weights */
+    TIR_WINOGRAD_LEAST_SQUARES = 16, /* that repay transforming the weights */
     TIR_WINOGRAD_ROW = 2 * TIR_WINOGRAD_SQUARES + 2
 };
 
@@ -8080,7 +8098,8 @@ static void tir_winograd_each_run(const tir_winograd_block *block, int64_t first
     }
 }
 
-static void tir_winograd_multiply(const tir_winograd_block *block, int64_t squares) {
+/* With `cold`, the weights come from memory, and each plane asks for the next. */
+static void tir_winograd_multiply(const tir_winograd_block *block, int64_t squares, bool cold) {
     tir_gemm_block product;
     memset(&product, 0, sizeof product);
     product.kernels = block->job->kernels;
@@ -8094,6 +8113,8 @@ static void tir_winograd_multiply(const tir_winograd_block *block, int64_t squar
         product.a = tir_grid_of(block->scratch->work.squares.v[plane], block->inputs * 4, 4);
         product.b = tir_grid_of(block->u + plane * apart, 0, 0);
         product.c = tir_grid_of(block->scratch->work.squares.m[plane], block->outputs * 4, 4);
+        const tir_gemm_ahead next = {product.b.data + apart, cold && plane < 15, 0, apart};
+        product.ahead = next;
         tir_gemm_multiply_block(&product);
     }
 }
@@ -8112,7 +8133,7 @@ static void tir_winograd_squares_of(tir_winograd_block *block, int64_t first, in
         for (int64_t square = first; square < end; square += TIR_WINOGRAD_SQUARES) {
             const int64_t count = tir_min64(TIR_WINOGRAD_SQUARES, end - square);
             tir_winograd_each_run(block, square, count, tir_winograd_read);
-            tir_winograd_multiply(block, count);
+            tir_winograd_multiply(block, count, conv->image && square == first);
             tir_winograd_each_run(block, square, count, tir_winograd_write);
         }
     }
@@ -47800,7 +47821,7 @@ static bool tir_is_modest(const tir_window *window, const tir_dims *shape) {
     return true;
 }
 
-/* A large window of one operator is the same as one window along each axis in turn. */
+/* A window of one operator is the same as one window along each axis in turn. */
 static tir_value tir_separate_window(tir_builder *b, tir_opcode code, tir_values in, const tir_window *window,
                                      const tir_dims *windows) {
     tir_value x = tir_pad_for_window(b, in.v[0], in.v[1], window);
@@ -47826,9 +47847,11 @@ tir_values tir_lower_window(tir_rewriter *r, const tir_op *op, tir_values in) {
     if (tir_element_count(in.v[0]->type) == 0 || !tir_is_modest(&window, &in.v[0]->type->shape) ||
         !tir_can_unroll(op, 1) || (places > TIR_TINY_ELEMENTS && tir_is_cumulative(op, &axis, &reverse)))
         return tir_no_values();
-    if (places <= TIR_UNROLLED_WINDOW) return tir_unroll_window(r, op, in, &window, &result->shape);
     tir_opcode code = tir_region_operator(op->regions.v[0]);
     bool separable = op->out.n == 1 && tir_has_identity(code, result->dtype) && tir_is_idempotent(code, in.v[1]);
+    /* A small sum keeps its order. An extreme has none, and past 2 x 2 takes fewer steps an axis at a time. */
+    bool extreme = separable && places > 4 && (code == TIR_OP_MAXIMUM || code == TIR_OP_MINIMUM);
+    if (places <= TIR_UNROLLED_WINDOW && !extreme) return tir_unroll_window(r, op, in, &window, &result->shape);
     for (axis = 0; axis < window.sizes.n; axis++) separable &= window.sizes.v[axis] <= TIR_UNROLLED_WINDOW;
     return separable ? tir_list1(&r->b, tir_separate_window(&r->b, code, in, &window, &result->shape))
                      : tir_no_values();
@@ -50191,8 +50214,7 @@ bool tir_index_archive(tir_archive *archive, const char *bytes, size_t size) {
     }
     if (size >= 4 && (memcmp(bytes, "PK\3\4", 4) == 0 || memcmp(bytes, "PK\5\6", 4) == 0))
         return tir_index_zip(archive, bytes, size);
-    if (size > 8 && bytes[8] == '{' && tir_little_endian(bytes + 4, 4) == 0)
-        return tir_index_safetensors(archive, bytes, size);
+    if (size > TIR_SAFETENSORS_PREFIX && tir_is_safetensors(bytes)) return tir_index_safetensors(archive, bytes, size);
     return tir_bad_file(archive, NULL, "is not a .npy, .npz or safetensors file: write it with numpy.save");
 }
 
@@ -50280,7 +50302,9 @@ bool tir_read_member(tir_archive *archive, const char *name, const tir_tensor *l
                             member->width ? "raw bits that stand only for a type of their size which NumPy lacks"
                                           : "which is not a number type that tensorir knows");
     if (like && !tir_require_fit(&archive->cx, &found, like, archive->cx.file, -1, member->name)) return false;
-    if (!tir_make_native(archive, member, found.dtype)) return false;
+    if (archive->file && !member->bytes)
+        member->bytes = tir_read_part(archive, archive->data_offset + member->offset, member->size);
+    if (tir_failed(&archive->cx) || !tir_make_native(archive, member, found.dtype)) return false;
     found.data = (void *)member->bytes;
     *tensor = found;
     return true;
@@ -50502,7 +50526,7 @@ bool tir_unzip_member(tir_archive *archive, tir_member *member) {
     return tir_read_npy(archive, member, member->bytes, member->size);
 }
 /* ---- src/file/read.c ---- */
-/* Reading a whole file: the one place that opens any. */
+/* Reading files: the one place that opens any. */
 
 #ifdef TIR_NO_STDIO
 
@@ -50511,6 +50535,18 @@ char *tir_read_file(tir_context *cx, const char *path, size_t *size) {
     tir_fail(cx, TIR_ERROR_UNSUPPORTED, tir_nowhere(), "cannot read %.400s: this build has TIR_NO_STDIO", path);
     return NULL;
 }
+
+bool tir_index_file(tir_archive *archive, const char *path) {
+    size_t size;
+    return tir_read_file(&archive->cx, path, &size) != NULL;
+}
+
+const char *tir_read_part(tir_archive *archive, uint64_t offset, uint64_t size) {
+    (void)archive, (void)offset, (void)size;
+    return NULL;
+}
+
+void tir_close_file(tir_archive *archive) { (void)archive; }
 
 #else
 
@@ -50525,8 +50561,8 @@ static int64_t tir_likely_size(FILE *file) {
     return size < 0 || ungetc(getc(file), file) == EOF ? 0 : size;
 }
 
-char *tir_read_file(tir_context *cx, const char *path, size_t *size) {
-    FILE *file = fopen(path, "rb");
+/* `file` is NULL if it would not open. */
+static char *tir_read_and_close(tir_context *cx, FILE *file, const char *path, size_t *size) {
     char *bytes = NULL;
     *size = 0;
     for (int64_t room = file ? tir_size_add(tir_likely_size(file), 4096) : 0; room && tir_poll(cx); room *= 2) {
@@ -50546,11 +50582,47 @@ char *tir_read_file(tir_context *cx, const char *path, size_t *size) {
     return NULL;
 }
 
+char *tir_read_file(tir_context *cx, const char *path, size_t *size) {
+    return tir_read_and_close(cx, fopen(path, "rb"), path, size);
+}
+
+/* The offset lies within tir_likely_size, so it fits a long. */
+static bool tir_read_at(FILE *file, uint64_t offset, char *bytes, size_t size) {
+    return fseek(file, (long)offset, SEEK_SET) == 0 && fread(bytes, 1, size, file) == size;
+}
+
+const char *tir_read_part(tir_archive *archive, uint64_t offset, uint64_t size) {
+    tir_blob *blob = tir_poll(&archive->cx) ? tir_blob_new(&archive->arena, (int64_t)size) : NULL;
+    if (!blob) return NULL;
+    FILE *file = (FILE *)archive->file;
+    char *bytes = (char *)tir_blob_data(blob);
+    if (tir_read_at(file, offset, bytes, (size_t)size)) return bytes;
+    tir_fail(&archive->cx, TIR_ERROR_IO, tir_nowhere(), "cannot read %.400s: %s", archive->cx.file,
+             feof(file) ? "it has become shorter since it was opened" : strerror(errno));
+    return NULL;
+}
+
+bool tir_index_file(tir_archive *archive, const char *path) {
+    FILE *file = fopen(path, "rb");
+    char start[TIR_SAFETENSORS_PREFIX + 1];
+    size_t size = file ? (size_t)tir_likely_size(file) : 0;
+    if (size >= sizeof start && tir_read_at(file, 0, start, sizeof start) && tir_is_safetensors(start)) {
+        archive->file = file;
+        int64_t end = TIR_SAFETENSORS_PREFIX + (int64_t)tir_little_endian(start, TIR_SAFETENSORS_PREFIX);
+        const char *header = tir_read_part(archive, 0, (uint64_t)tir_min64(end, (int64_t)size));
+        return header && tir_index_safetensors(archive, header, size);
+    }
+    archive->owned = tir_read_and_close(&archive->cx, file, path, &size);
+    return archive->owned && tir_index_archive(archive, archive->owned, size);
+}
+
+void tir_close_file(tir_archive *archive) {
+    if (archive->file) fclose((FILE *)archive->file);
+}
+
 #endif
 /* ---- src/file/safetensors.c ---- */
 /* The safetensors format: the length of a JSON header, the header, and the tensors' little-endian bytes. */
-
-enum { TIR_SAFETENSORS_PREFIX = 8 };
 
 static tir_dtype tir_safetensors_dtype(const char *name) {
     static const struct {
@@ -50619,7 +50691,7 @@ static void tir_read_safetensor(tir_archive *archive, tir_member *member, tir_he
     }
     member->dtype = tir_safetensors_dtype(member->spelled);
     member->width = member->dtype ? tir_width(member->dtype) : 0;
-    member->bytes = text->end + offsets.v[0];
+    member->offset = (uint64_t)offsets.v[0];
     member->size = (uint64_t)(offsets.v[1] - offsets.v[0]);
     tir_check_member_size(archive, member);
 }
@@ -50641,9 +50713,11 @@ bool tir_index_safetensors(tir_archive *archive, const char *bytes, size_t size)
         tir_bad_file(archive, NULL, "is damaged: its header stops making sense at byte %lld",
                      (long long)(text.at - bytes));
     if (tir_failed(&archive->cx)) return false;
+    archive->data_offset = start;
+    if (archive->file) return true;
     /* Many published files do not pad their header, which would otherwise cost a copy of every tensor. */
-    ptrdiff_t moved = text.end - tir_settle(archive, text.end, size - start, (size_t)start);
-    for (int i = 0; i < archive->count; i++) archive->members[i]->bytes -= moved;
+    const char *data = tir_settle(archive, text.end, size - start, (size_t)start);
+    for (int i = 0; i < archive->count; i++) archive->members[i]->bytes = data + archive->members[i]->offset;
     return true;
 }
 /* ---- src/file/tensor.c ---- */
@@ -50760,9 +50834,7 @@ tir_archive *tir_archive_open(const void *bytes, size_t size, const tir_options 
 tir_archive *tir_archive_load(const char *path, const tir_options *options, tir_error *error) {
     tir_archive *archive = tir_have(path, "path", error) ? tir_new_archive(options, path, error) : NULL;
     if (!archive) return NULL;
-    size_t size = 0;
-    archive->owned = tir_read_file(&archive->cx, path, &size);
-    if (archive->owned) tir_index_archive(archive, archive->owned, size);
+    tir_index_file(archive, path);
     return tir_checked_archive(archive, error);
 }
 
@@ -50781,6 +50853,7 @@ tir_archive *tir_archive_parse(const char *text, size_t size, tir_dtype dtype, c
 
 void tir_archive_free(tir_archive *archive) {
     if (!archive) return;
+    tir_close_file(archive);
     tir_arena_free(&archive->arena);
     tir_free(&archive->cx, archive->owned);
     tir_free_handle(&archive->cx);

@@ -281,14 +281,19 @@ static void read_two_formats(const tir_options *options, tir_error *error) {
 
 static void reading_survives_every_failed_allocation(void) { fail_every_allocation(read_two_formats); }
 
+static const char path[] = "selftest.tmp";
+
+static void save(bytes file) {
+    FILE *stream = fopen(path, "wb");
+    if (!CHECK(stream)) return;
+    fwrite(file.at, 1, file.size, stream);
+    fclose(stream);
+}
+
 static void a_loaded_file_is_aligned_in_place(void) {
-    const char *path = "selftest.tmp";
     const bytes files[2] = {npz(0, true), plain_safetensors()};
     for (int f = 0; f < 2; f++) {
-        FILE *file = fopen(path, "wb");
-        if (!CHECK(file)) return;
-        fwrite(files[f].at, 1, files[f].size, file);
-        fclose(file);
+        save(files[f]);
         tir_archive *archive = tir_archive_load(path, NULL, NULL);
         tir_tensor first = {0};
         CHECK(tir_archive_get(archive, tir_archive_name(archive, 0), NULL, &first, NULL));
@@ -299,6 +304,61 @@ static void a_loaded_file_is_aligned_in_place(void) {
     }
     tir_error error = {0};
     CHECK(!tir_archive_load(path, NULL, &error) && CHECK_ERROR(&error, TIR_ERROR_IO, "cannot read selftest.tmp"));
+}
+
+/* Two tensors of zeros, of 1 MiB and then 64 KiB. */
+static void save_large_safetensors(void) {
+    bytes start = safetensors("{\"large\":{\"dtype\":\"U8\",\"shape\":[1048576],\"data_offsets\":[14,1048590]},"
+                              "\"small\":{\"dtype\":\"U8\",\"shape\":[65536],\"data_offsets\":[1048590,1114126]}}");
+    save(start);
+    FILE *stream = fopen(path, "ab");
+    if (!CHECK(stream)) return;
+    for (int i = 0; i < 1114112; i++) fputc(0, stream);
+    fclose(stream);
+}
+
+static void a_safetensor_takes_memory_only_once_it_is_asked_for(void) {
+    save_large_safetensors();
+    tir_error error = {0};
+    tir_tensor first, again;
+    tir_archive *archive = tir_archive_load(path, &(tir_options){.memory_limit = 1 << 19}, &error);
+    CHECK(tir_archive_get(archive, "small", NULL, &first, &error) &&
+          tir_archive_get(archive, "small", NULL, &again, &error) && first.data == again.data);
+    CHECK(!tir_archive_get(archive, "large", NULL, &first, &error) && error.code == TIR_ERROR_LIMIT);
+    tir_archive_free(archive);
+    remove(path);
+}
+
+static void a_file_that_shrinks_while_it_is_open_is_refused(void) {
+    save_large_safetensors();
+    tir_error error = {0};
+    tir_tensor tensor;
+    tir_archive *archive = tir_archive_load(path, NULL, &error);
+    save(plain_safetensors());
+    CHECK(!tir_archive_get(archive, "small", NULL, &tensor, &error) && CHECK_ERROR(&error, TIR_ERROR_IO, "shorter"));
+    tir_archive_free(archive);
+    remove(path);
+}
+
+static void a_cut_safetensors_file_is_refused_when_it_is_loaded(void) {
+    for (bytes file = plain_safetensors(); file.size-- > 0;) {
+        tir_error error = {0};
+        save(file);
+        CHECK(!tir_archive_load(path, NULL, &error) && error.code == TIR_ERROR_INVALID);
+    }
+    remove(path);
+}
+
+static void load_the_file(const tir_options *options, tir_error *error) {
+    tir_archive *archive = tir_archive_load(path, options, error);
+    CHECK(archive_holds(archive, "w", &matrix, error) || error->code);
+    tir_archive_free(archive);
+}
+
+static void loading_survives_every_failed_allocation(void) {
+    save(plain_safetensors());
+    fail_every_allocation(load_the_file);
+    remove(path);
 }
 
 void file_tests(void) {
@@ -320,4 +380,8 @@ void file_tests(void) {
     RUN(a_cut_file_is_refused_and_a_mangled_one_is_safe);
     RUN(reading_survives_every_failed_allocation);
     RUN(a_loaded_file_is_aligned_in_place);
+    RUN(a_safetensor_takes_memory_only_once_it_is_asked_for);
+    RUN(a_file_that_shrinks_while_it_is_open_is_refused);
+    RUN(a_cut_safetensors_file_is_refused_when_it_is_loaded);
+    RUN(loading_survives_every_failed_allocation);
 }

@@ -43,6 +43,7 @@ typedef struct tir_member {
     const char *name;
     const char *bytes; /* its elements; while `zipped`, its .npy file */
     uint64_t size;
+    uint64_t offset; /* from the archive's `data_offset`, while `bytes` is NULL */
     bool zipped;
     uint32_t checksum;   /* of that file */
     tir_dtype dtype;     /* 0 for raw bits, and for a type that we lack */
@@ -56,6 +57,8 @@ struct tir_archive {
     tir_context cx;
     tir_arena arena;
     char *owned; /* the file, if we read it and so may move its bytes */
+    void *file;  /* or the FILE that members are read from when they are asked for */
+    uint64_t data_offset;
     tir_member **members;
     int count;
     const uint32_t *checksum_table;
@@ -63,6 +66,11 @@ struct tir_archive {
 
 /* Lists the members of a file in any of the formats. The bytes are borrowed. */
 TIR_INTERNAL bool tir_index_archive(tir_archive *archive, const char *bytes, size_t size);
+
+/* The same for a path. Of a safetensors file that can seek, only the header is read. */
+TIR_INTERNAL bool tir_index_file(tir_archive *archive, const char *path);
+TIR_INTERNAL void tir_close_file(tir_archive *archive);
+
 TIR_INTERNAL void tir_add_literal(tir_archive *archive, const tir_attr *literal);
 
 /* As tir_archive_get. */

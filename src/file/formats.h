@@ -28,7 +28,17 @@ static inline bool tir_host_is_big_endian(void) {
     return *(const unsigned char *)&one == 0;
 }
 
-/* Each fills a member from a .npy file, or an archive from its file. */
+enum { TIR_SAFETENSORS_PREFIX = 8 }; /* bytes that give the length of its header */
+
+/* For a file that is longer than that. */
+static inline bool tir_is_safetensors(const char *bytes) {
+    return bytes[TIR_SAFETENSORS_PREFIX] == '{' && tir_little_endian(bytes + 4, 4) == 0;
+}
+
+/* Bytes of the archive's open file, on a cache line in its arena; or NULL. */
+TIR_INTERNAL const char *tir_read_part(tir_archive *archive, uint64_t offset, uint64_t size);
+
+/* Each fills a member from a .npy file, or an archive from its file: if that is open, from the header alone. */
 TIR_INTERNAL bool tir_read_npy(tir_archive *archive, tir_member *member, const char *bytes, uint64_t size);
 TIR_INTERNAL bool tir_index_zip(tir_archive *archive, const char *bytes, size_t size);
 TIR_INTERNAL bool tir_index_safetensors(tir_archive *archive, const char *bytes, size_t size);

@@ -51,8 +51,7 @@ bool tir_index_archive(tir_archive *archive, const char *bytes, size_t size) {
     }
     if (size >= 4 && (memcmp(bytes, "PK\3\4", 4) == 0 || memcmp(bytes, "PK\5\6", 4) == 0))
         return tir_index_zip(archive, bytes, size);
-    if (size > 8 && bytes[8] == '{' && tir_little_endian(bytes + 4, 4) == 0)
-        return tir_index_safetensors(archive, bytes, size);
+    if (size > TIR_SAFETENSORS_PREFIX && tir_is_safetensors(bytes)) return tir_index_safetensors(archive, bytes, size);
     return tir_bad_file(archive, NULL, "is not a .npy, .npz or safetensors file: write it with numpy.save");
 }
 
@@ -140,7 +139,9 @@ bool tir_read_member(tir_archive *archive, const char *name, const tir_tensor *l
                             member->width ? "raw bits that stand only for a type of their size which NumPy lacks"
                                           : "which is not a number type that tensorir knows");
     if (like && !tir_require_fit(&archive->cx, &found, like, archive->cx.file, -1, member->name)) return false;
-    if (!tir_make_native(archive, member, found.dtype)) return false;
+    if (archive->file && !member->bytes)
+        member->bytes = tir_read_part(archive, archive->data_offset + member->offset, member->size);
+    if (tir_failed(&archive->cx) || !tir_make_native(archive, member, found.dtype)) return false;
     found.data = (void *)member->bytes;
     *tensor = found;
     return true;

@@ -1,8 +1,6 @@
 /* The safetensors format: the length of a JSON header, the header, and the tensors' little-endian bytes. */
 #include "file/formats.h"
 
-enum { TIR_SAFETENSORS_PREFIX = 8 };
-
 static tir_dtype tir_safetensors_dtype(const char *name) {
     static const struct {
         char name[12];
@@ -70,7 +68,7 @@ static void tir_read_safetensor(tir_archive *archive, tir_member *member, tir_he
     }
     member->dtype = tir_safetensors_dtype(member->spelled);
     member->width = member->dtype ? tir_width(member->dtype) : 0;
-    member->bytes = text->end + offsets.v[0];
+    member->offset = (uint64_t)offsets.v[0];
     member->size = (uint64_t)(offsets.v[1] - offsets.v[0]);
     tir_check_member_size(archive, member);
 }
@@ -92,8 +90,10 @@ bool tir_index_safetensors(tir_archive *archive, const char *bytes, size_t size)
         tir_bad_file(archive, NULL, "is damaged: its header stops making sense at byte %lld",
                      (long long)(text.at - bytes));
     if (tir_failed(&archive->cx)) return false;
+    archive->data_offset = start;
+    if (archive->file) return true;
     /* Many published files do not pad their header, which would otherwise cost a copy of every tensor. */
-    ptrdiff_t moved = text.end - tir_settle(archive, text.end, size - start, (size_t)start);
-    for (int i = 0; i < archive->count; i++) archive->members[i]->bytes -= moved;
+    const char *data = tir_settle(archive, text.end, size - start, (size_t)start);
+    for (int i = 0; i < archive->count; i++) archive->members[i]->bytes = data + archive->members[i]->offset;
     return true;
 }

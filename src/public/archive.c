@@ -25,9 +25,7 @@ tir_archive *tir_archive_open(const void *bytes, size_t size, const tir_options 
 tir_archive *tir_archive_load(const char *path, const tir_options *options, tir_error *error) {
     tir_archive *archive = tir_have(path, "path", error) ? tir_new_archive(options, path, error) : NULL;
     if (!archive) return NULL;
-    size_t size = 0;
-    archive->owned = tir_read_file(&archive->cx, path, &size);
-    if (archive->owned) tir_index_archive(archive, archive->owned, size);
+    tir_index_file(archive, path);
     return tir_checked_archive(archive, error);
 }
 
@@ -46,6 +44,7 @@ tir_archive *tir_archive_parse(const char *text, size_t size, tir_dtype dtype, c
 
 void tir_archive_free(tir_archive *archive) {
     if (!archive) return;
+    tir_close_file(archive);
     tir_arena_free(&archive->arena);
     tir_free(&archive->cx, archive->owned);
     tir_free_handle(&archive->cx);
