@@ -238,7 +238,7 @@ static void a_vast_step_in_little_memory_is_cancelled(void) {
     check_cancelled_within_a_step(
         "!v = tensor<16000xf32> !m = tensor<16000x16000xf32> func.func @f(%x: !v, %zero: " F ") -> " F " {\n"
         "%a = stablehlo.broadcast_in_dim %x, dims = [0] : (!v) -> !m\n"
-        "%b = stablehlo.broadcast_in_dim %x, dims = [1] : (!v) -> !m %p = stablehlo.atan2 %a, %b : !m\n"
+        "%b = stablehlo.broadcast_in_dim %x, dims = [1] : (!v) -> !m %p = stablehlo.power %a, %b : !m\n"
         "%r = stablehlo.reduce(%p init: %zero) applies stablehlo.add across dimensions = [0, 1] : (!m, " F ") -> " F
         "\nreturn %r : " F "}",
         false, false);
