@@ -1,12 +1,8 @@
 /* Any text is parsed, printed, specialised, compiled, run and transformed, or else refused. */
-#include "base/dtype.h"
 #include "fuzz.h"
-
-#include <ctype.h>
+#include "mutate.h"
 
 enum { QUESTIONS_BEFORE_CANCELLING = 24, MOST_INPUTS = 16 };
-
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
 
 static bool has_run_out(void *questions) { return --*(int *)questions < 0; }
 
@@ -105,54 +101,4 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     tir_module_free(module);
     require(heap.live == 0, "nothing leaks", &error);
     return 0;
-}
-
-/* The length of the number at `at`, or 0 if none starts there. The digits of `%12` and `f32` are no number. */
-static size_t number_at(const uint8_t *text, size_t size, size_t at) {
-    size_t end = at;
-    if (at && (isalnum(text[at - 1]) || text[at - 1] == '%' || text[at - 1] == '.') && text[at - 1] != 'x') return 0;
-    while (end < size && isdigit(text[end])) end++;
-    return end - at;
-}
-
-/* Random bytes seldom pass the type checker. So most mutations swap a number for an extreme one, either in one place or
- * wherever it appears, which keeps the shapes in agreement. */
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed) {
-    static const char *const extremes[] = {"0",
-                                           "0",
-                                           "1",
-                                           "2",
-                                           "3",
-                                           "17",
-                                           "65",
-                                           "-1",
-                                           "-7",
-                                           "2147483647",
-                                           "4294967296",
-                                           "-2147483649",
-                                           "4611686018427387904",
-                                           "9223372036854775807",
-                                           "-9223372036854775807",
-                                           "-9223372036854775808"};
-    random_seed(seed);
-    size_t chosen = 0, length = 0;
-    for (size_t at = 0, seen = 0; at < size; at++)
-        if (number_at(data, size, at) && random_below((int64_t)++seen) == 0)
-            length = number_at(data, size, chosen = at);
-    if (!length || random_below(4) == 0) return LLVMFuzzerMutate(data, size, room);
-
-    const char *extreme = extremes[random_below(sizeof extremes / sizeof *extremes)];
-    bool everywhere = random_below(2);
-    uint8_t *old = memcpy(malloc(size), data, size);
-    size_t used = 0;
-    for (size_t at = 0; at < size && used < room;) {
-        if (everywhere ? number_at(old, size, at) == length && !memcmp(old + at, old + chosen, length) : at == chosen) {
-            for (const char *c = extreme; *c && used < room; c++) data[used++] = (uint8_t)*c;
-            at += length;
-        } else {
-            data[used++] = old[at++];
-        }
-    }
-    free(old);
-    return used;
 }
