@@ -1,6 +1,6 @@
 /* The emit shorthands, the fields that they write, idioms, and cloning. */
 #include "ir/emit.h"
-#include "test.h"
+#include "support.h"
 #include "text/text.h"
 
 #include <stdio.h>
@@ -169,35 +169,21 @@ static void shorthands_infer_their_result_types(void) {
     end();
 }
 
-static int allocations_left;
+static int filler;
 
-static void *allocate_a_few(void *user, size_t size) {
-    (void)user;
-    return allocations_left-- > 0 ? malloc(size) : NULL;
-}
-
-static void release(void *user, void *memory) {
-    (void)user;
-    free(memory);
+static void emit_and_clone(const tir_options *options, tir_error *error) {
+    begin_with(&options->allocator);
+    for (int i = 0; i < filler; i++) tir_arena_alloc(&arena, 1, 200);
+    emit_everything();
+    CHECK(!tir_clone_function(&arena, tir_end_function(b, tir_no_values())) == tir_failed(&cx));
+    *error = cx.error;
+    tir_arena_free(&arena);
+    CHECK(cx.memory == 0);
 }
 
 /* The filler moves the end of each chunk, so that the failure falls in a different shorthand each time. */
 static void shorthands_and_cloning_survive_failed_allocations(void) {
-    const tir_allocator allocator = {allocate_a_few, release, NULL};
-    for (int allowed = 0, failures = 1; failures; allowed++) {
-        failures = 0;
-        for (int filler = 0; filler < 120; filler++) {
-            allocations_left = allowed;
-            begin_with(&allocator);
-            for (int i = 0; i < filler; i++) tir_arena_alloc(&arena, 1, 200);
-            emit_everything();
-            tir_function *copy = tir_clone_function(&arena, tir_end_function(b, tir_no_values()));
-            failures += !copy;
-            CHECK(copy ? !tir_failed(&cx) : cx.error.code == TIR_ERROR_MEMORY);
-            tir_arena_free(&arena);
-            CHECK(cx.memory == 0);
-        }
-    }
+    for (filler = 0; filler < (ARENAS_HAVE_CHUNKS ? 120 : 1); filler++) fail_every_allocation(emit_and_clone);
 }
 
 static void ops_that_change_nothing_are_not_emitted(void) {
@@ -381,7 +367,8 @@ static void *allocate_with_size(void *user, size_t size) {
 static void release_overwritten(void *user, void *memory) {
     size_t *block = (size_t *)(void *)((char *)memory - 16);
     for (size_t i = 0; i < *block; i++) ((volatile char *)memory)[i] = '?';
-    release(user, block);
+    (void)user;
+    free(block);
 }
 
 static void a_clone_outlives_its_original_and_shares_large_constants(void) {

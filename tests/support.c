@@ -54,16 +54,8 @@ tir_allocator allocator_of(failing_heap *heap) {
     return allocator;
 }
 
-/* Where each item of an arena is an allocation, there are thousands, and the later ones are only sampled. */
-static int next_to_fail(int allocation) {
-#ifdef TIR_LARGEST_CHUNK
-    allocation += allocation / 4;
-#endif
-    return allocation + 1;
-}
-
 void fail_every_allocation(void (*work)(const tir_options *options, tir_error *error)) {
-    for (int n = 0;; n = next_to_fail(n))
+    for (int n = 0;; n += 1 + (ARENAS_HAVE_CHUNKS ? 0 : n / 4))
         for (int for_good = 0; for_good < 2; for_good++) {
             failing_heap heap = {n, 0, for_good, false};
             tir_options options = {.allocator = allocator_of(&heap)};

@@ -18,6 +18,13 @@ void append(buffer *out, const char *format, ...);
 
 /* ---- Failing allocations ---- */
 
+/* In the sanitized build, each item of an arena is an allocation. There are thousands, so later ones are sampled. */
+#ifdef TIR_LARGEST_CHUNK
+enum { ARENAS_HAVE_CHUNKS = 0 };
+#else
+enum { ARENAS_HAVE_CHUNKS = 1 };
+#endif
+
 /* Fails the allocation that finds `countdown` at zero, and if `for_good` all later ones. */
 typedef struct failing_heap {
     int countdown, live;

@@ -72,7 +72,8 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned
     const bool everywhere = kind != VALUE_NAME && random_below(kind == ELEMENT_TYPE ? 8 : 2);
     size_t used = 0;
     for (const char *at = text; old.size && at < text + size && used + fresh.size < room;) {
-        bool swaps = at == old.text || (everywhere && !strncmp(at, old.text, old.size) && word_at(kind, at) == old.size);
+        bool swaps =
+            at == old.text || (everywhere && !strncmp(at, old.text, old.size) && word_at(kind, at) == old.size);
         memcpy(data + used, swaps ? fresh.text : at, swaps ? fresh.size : 1);
         used += swaps ? fresh.size : 1;
         at += swaps ? old.size : 1;
