@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 # Chromium takes the pipe as descriptors 3 and 4. Its sandbox does not start as root, and it may resolve no other host.
-CHROMIUM = """exec timeout 600 chromium --headless --no-sandbox --disable-gpu --remote-debugging-pipe \
+CHROMIUM = """exec timeout 300 chromium --headless --no-sandbox --disable-gpu --remote-debugging-pipe \
     --disable-background-networking --disable-component-update --no-proxy-server --user-data-dir="$0" \
     --host-resolver-rules='MAP * ~NOTFOUND, EXCLUDE 127.0.0.1' 3<&0 4>&1 >"$0/log" 2>&1"""
 
