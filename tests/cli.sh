@@ -138,6 +138,19 @@ expect 0 '[3.0, 5.0]|' "tensorir batch dot.mlir --size 2 --axes none,0 |
 expect 0 'tensor<4x3xi32>' 'tensorir batch dynamic.mlir --size 4 --shape 0=3'
 expect 1 '--shape' 'tensorir batch dynamic.mlir --size 4'
 
+# Inputs by name, and all those under a name.
+sed 's/"w"/"p.w"/; s/"x")/"p.x"), %n: tensor<i32> loc("p.n"), %q: tensor<f32> loc("pq")/' dot.mlir >tree.mlir
+expect 0 'd(p.w)|output 3   tensor<2xf32>  d(p.x)||' 'tensorir grad tree.mlir --wrt p | tensorir info -'
+expect 0 'd(pq)|output 3   tensor<2xf32>  d(p.w)||' 'tensorir grad tree.mlir --wrt pq,0 | tensorir info -'
+expect 0 '<2x4xf32>  p.w|input  1   tensor<2xf32>  p.x|input  2   tensor<i32>  p.n|input  3   tensor<4xf32>  pq' \
+    'tensorir batch tree.mlir --size 4 --axes p.w=1,pq=0 | tensorir info -'
+expect 1 'the names are p.w, p.x' 'tensorir grad tree.mlir --wrt q'
+expect 1 'the names are p.w, p.x' 'tensorir batch tree.mlir --size 4 --axes q=0'
+expect 1 'no input 4: the function takes 4' 'tensorir grad tree.mlir --wrt 4'
+expect 1 'p.n has no derivative' 'tensorir grad tree.mlir --wrt p.n'
+expect 1 'input 1 twice' 'tensorir grad tree.mlir --wrt p,p.x'
+expect 2 'takes axes' 'tensorir batch tree.mlir --size 4 --axes p=0,1'
+
 expect 0 '"workspace_bytes": ' "tensorir bench dot.mlir $both --seconds 0.01 --json"
 expect 0 '"steps": [{' "tensorir bench dot.mlir $both --seconds 0.01 --json --profile"
 many=$(awk 'BEGIN { while (i < 999) printf "%d, ", i++ }')

@@ -45,20 +45,34 @@ bool next_number(const char **list, char separator, int64_t *number) {
     return true;
 }
 
-/* INPUT=32x5, where INPUT is an index or a name. */
+bool stands_for(const char *word, size_t size, const tir_signature *signature, int input) {
+    if (size && strspn(word, "0123456789") >= size) return strtoll(word, NULL, 10) == input;
+    const char *name = signature->input_names[input];
+    return size && strncmp(name, word, size) == 0 && strchr(".[", name[size]);
+}
+
+int first_input_of(const char *word, size_t size, const tir_signature *signature, tir_error *error) {
+    for (int i = 0; i < signature->input_count; i++)
+        if (stands_for(word, size, signature, i)) return i;
+    char name[256];
+    snprintf(name, sizeof name, "%.*s", (int)size, word);
+    if (size && strspn(word, "0123456789") >= size)
+        fail(error, "there is no input %s: the function takes %d", name, signature->input_count);
+    tir_find_input(signature, name, error); /* for its message, which lists the names */
+    fail(error, "no input is named %s...", name);
+    return -1;
+}
+
+/* INPUT=32x5 */
 static bool apply_shape(const char *word, const tir_signature *signature, tir_tensor *inputs, int64_t *shape,
                         tir_error *error) {
-    const char *sizes = strrchr(word, '=') + 1, *key = word;
-    char name[256];
-    snprintf(name, sizeof name, "%.*s", (int)(sizes - 1 - word), word);
-    int64_t index;
-    if (!next_number(&key, '=', &index) || key < sizes - 1) index = tir_find_input(signature, name, error);
-    if (index < 0 || index >= signature->input_count)
-        return fail(error, "--shape %s names no input: the function takes %d", word, signature->input_count);
-    inputs[index].shape = shape;
-    inputs[index].rank = 0;
-    while (inputs[index].rank < MOST_AXES && next_number(&sizes, 'x', shape++)) inputs[index].rank++;
-    return true;
+    const char *sizes = strrchr(word, '=') + 1;
+    size_t size = (size_t)(sizes - 1 - word);
+    int rank = 0, first = first_input_of(word, size, signature, error);
+    while (rank < MOST_AXES && next_number(&sizes, 'x', &shape[rank])) rank++;
+    for (int i = first; i >= 0 && i < signature->input_count; i++)
+        if (stands_for(word, size, signature, i)) inputs[i] = (tir_tensor){inputs[i].dtype, rank, shape, NULL};
+    return first >= 0;
 }
 
 tir_function *find_shaped(const request *asked, tir_module *module, tir_error *error) {

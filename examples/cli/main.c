@@ -24,9 +24,9 @@ static const option OPTIONS[] = {
     {"--output-dir", "DIR", TEXT, offsetof(request, output_dir), "write out0.npy, out1.npy, ... there"},
     {"--reference", "", FLAG, offsetof(request, reference), "run each op as a naive loop, for a second opinion"},
     {"--size", "N", SIZE, offsetof(request, size), "the number of lanes (required)"},
-    {"--axes", "0,none,1", AXES, offsetof(request, axes), "where each input's batch axis is (default: 0 for all)"},
+    {"--axes", "0,none,1", AXES, offsetof(request, axes), "each input's batch axis (default: 0); or by name: x=0,y=1"},
     {"--strong-zero", "", FLAG, offsetof(request, strong_zero), "keep a zero derivative zero against infinity and NaN"},
-    {"--wrt", "0,2", INDICES, offsetof(request, wrt), "the inputs to differentiate by (default: 0)"},
+    {"--wrt", "0,2", INDICES, offsetof(request, wrt), "the inputs to differentiate by, by index or name (default: 0)"},
     {"--shape", "1=32x5", SHAPES, offsetof(request, shapes), "the shape of a dynamic input, by index or name"},
     {"--seconds", "S", SECONDS, offsetof(request, seconds), "how long to measure (default: 1)"},
     {"--json", "", FLAG, offsetof(request, json), "print one JSON object"},
@@ -87,6 +87,23 @@ static bool is_list(const char *list, char separator, int64_t lowest) {
     return number >= lowest && !*list;
 }
 
+static bool is_input_list(const char *list) {
+    size_t size = strlen(list);
+    return size && !strchr(",-", *list) && list[size - 1] != ',' && !strstr(list, ",,") && !strstr(list, ",-");
+}
+
+/* INPUT=AXIS, with commas between them. */
+static bool is_axis_table(const char *list) {
+    int64_t axis;
+    do {
+        size_t size = strcspn(list, ",=");
+        if (size == 0 || list[size] != '=') return false;
+        list += size + 1;
+        if (!next_number(&list, ',', &axis)) return false;
+    } while (list[-1] == ',');
+    return !*list;
+}
+
 static bool read_number(const char *value, value_kind kind, double *number) {
     char *end;
     *number = strtod(value, &end);
@@ -113,8 +130,9 @@ static const char *set_option(request *asked, const option *given, const char *v
         return given->kind == WORDS || (equals && is_list(equals + 1, 'x', 0)) ? NULL : "an input and sizes: 1=32x5";
     default:
         *(const char **)field = value;
-        if (given->kind == INDICES && !(*value && is_list(value, ',', 0))) return "indices, such as 0,2";
-        return given->kind == AXES && !is_list(value, ',', TIR_UNBATCHED) ? "axes, such as 0,none,1" : NULL;
+        if (given->kind == INDICES && !is_input_list(value)) return "indices or names, such as 0,2 or params";
+        if (given->kind != AXES || is_list(value, ',', TIR_UNBATCHED) || is_axis_table(value)) return NULL;
+        return "axes, such as 0,none,1 or x=0,y=1";
     }
 }
 
