@@ -81,6 +81,10 @@ class Signatures(Case):
         done = self.export(lambda p: p, tree)
         self.assertEqual(done.inputs, ["p.a.b", "p.a.b_2", "p.q____", "p.é"])
 
+    def test_inputs_can_take_the_names_of_a_file_that_exists(self):
+        done = self.export(lambda w: w["h.0"], {"h.0": X}, rename=lambda name: name[2:], weights=[], check="values")
+        self.assertEqual((done.inputs, done.weights), (["h.0"], None))
+
     def test_weights_of_every_width_are_saved(self):
         types = [bool, jnp.int4, jnp.int8, jnp.uint16, jnp.bfloat16, jnp.float16, jnp.complex64, jnp.float8_e4m3fn]
         weights = [np.abs(X).astype(each) for each in [*types, jnp.float8_e5m2, jnp.float8_e4m3fnuz]]
@@ -130,6 +134,17 @@ class Derivatives(Case):
     def test_the_library_has_its_own_derivatives(self):
         self.export(lambda x: (jax.nn.softplus(x), jax.nn.relu6(x), jnp.frexp(x + 3)[0], jax.nn.gelu(x, False)), X)
 
+    def test_primitives_that_lower_to_formulas_have_theirs(self):
+        self.export(lambda x: (jax.random.gamma(jax.random.key(0), x + 2), lax.bessel_i0e(x), jnp.sign(x + 1j)), X)
+
+    def test_a_rule_that_closes_over_a_traced_value_is_named(self):
+        def scaled(a, x):
+            inner = jax.custom_jvp(lambda x: a * x)
+            inner.defjvp(lambda xs, ts: (a * xs[0], a * ts[0]))
+            return inner(x)
+
+        self.noted("`_lambda_` is not kept", scaled, X, X, check="values")
+
     def test_a_solver_is_differentiated_at_its_solution(self):
         self.export(lambda a, b: jax.scipy.sparse.linalg.cg(a, b, maxiter=2)[0], MATRIX, X)
 
@@ -156,7 +171,7 @@ class Derivatives(Case):
         self.assertEqual(len(done.notes), 1)
 
     def test_a_derivative_that_jax_lacks_is_noted(self):
-        self.noted("not checked, as JAX has none", lambda x: lax.nextafter(x, 2 * x), X + 3)
+        self.noted("not checked, as JAX has none", lambda a: jax.scipy.linalg.schur(a)[0], np.triu(MATRIX))
 
     def test_a_lost_derivative_fails_the_check(self):
         with self.assertRaisesRegex(ExportError, r"d\(x\) differs from JAX's"):

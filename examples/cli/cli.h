@@ -57,7 +57,8 @@ tir_module *parse_source(const request *asked, const source *program, int first_
 /* Reads the next of a list such as "0,none,1" or "32x5", and the separator after it. `none` is TIR_UNBATCHED. */
 bool next_number(const char **list, char separator, int64_t *number);
 
-/* A word of `size` bytes stands for an input by its index, by its name, or by the start of its name up to a . or a [. */
+/* A word of `size` bytes stands for an input by its index, by its name, or by the start of its name up to a . or a [.
+ */
 bool stands_for(const char *word, size_t size, const tir_signature *signature, int input);
 /* The first that it stands for, or -1 with the error recorded. */
 int first_input_of(const char *word, size_t size, const tir_signature *signature, tir_error *error);

@@ -61,7 +61,9 @@ static void transform(const request *asked, const source *program, derivative_fu
     tir_function *function = find_shaped(asked, module, error);
     const tir_signature *signature = tir_function_signature(function, error);
     int count = 0, *list = NULL;
-    if (signature) list = derivative ? read_wrt(asked->wrt, signature, &count, error) : read_axes(asked->axes, signature, &count, error);
+    if (signature)
+        list = derivative ? read_wrt(asked->wrt, signature, &count, error)
+                          : read_axes(asked->axes, signature, &count, error);
     if (error->code) function = NULL;
     if (derivative)
         function = derivative(

@@ -106,8 +106,8 @@ bool read_inputs(const request *asked, tir_function *function, tensor_list *inpu
     for (; next < inputs->count && !error->code; next++) {
         const char *name = signature->input_names[next];
         if (!inputs->items[next].data)
-            fail(error, "input %d%s%s, a %s, is missing: the function takes %d; give each with --input or --weights", next,
-                 *name ? ", " : "", name, show_type(&signature->inputs[next]).text, inputs->count);
+            fail(error, "input %d%s%s, a %s, is missing: the function takes %d; give each with --input or --weights",
+                 next, *name ? ", " : "", name, show_type(&signature->inputs[next]).text, inputs->count);
     }
     return error->code == TIR_OK;
 }

@@ -20,7 +20,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -55,6 +55,7 @@ def export(
     weights: Sequence[str] | None = None,
     shapes: Mapping[str, str] | None = None,
     donate: Sequence[str] = (),
+    rename: Callable[[str], str] = str,
     check: Literal["derivatives", "values", "nothing"] = "derivatives",
     tolerance: float | None = None,
     order: int = 2,
@@ -68,6 +69,7 @@ def export(
     weights: the inputs to save. By default the first argument, unless that is a single array.
     shapes: symbolic sizes, such as {"x": "batch, _"}, in the syntax of jax.export.symbolic_shape.
     donate: the inputs that a result of the same type may update in place.
+    rename: gives each input's final name, as to match a file of weights. The other options use the name before it.
     check: what to compare with JAX.
     tolerance: the relative error allowed in each tensor. By default it suits the program's coarsest float type.
     order: how many times in a row the program can be differentiated by its custom rules; later, their bodies count.
@@ -77,10 +79,10 @@ def export(
         raise ExportError(f'check is "derivatives", "values" or "nothing", not {check!r}')
     if check != "nothing" and not shutil.which(tool):
         raise ExportError(f'cannot find the tool `{tool}`: put it on PATH, or pass tool="..." or check="nothing"')
-    model = _flatten(function, arguments)
-    saved = model.default_weights if weights is None else _select(model.inputs, weights)
+    model = _flatten(function, arguments, rename)
+    saved = model.default_weights if weights is None else _select(model.paths, weights)
     notes: list[str] = []
-    text, outputs = _lower(model, shapes or {}, _select(model.inputs, donate), order, notes)
+    text, outputs = _lower(model, shapes or {}, _select(model.paths, donate), order, notes)
 
     stem = os.fspath(path).removesuffix(".mlir")
     program, archive = Path(stem + ".mlir"), Path(stem + ".safetensors")
@@ -89,7 +91,9 @@ def export(
             raise ExportError(f"{target} is a directory")
     program.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".export-", dir=program.parent) as folder:
-        draft = _Draft(Path(folder), os.fspath(tool), model, tolerance or _default_tolerance(text))
+        draft = _Draft(
+            Path(folder), os.fspath(tool), model, _default_tolerance(text) if tolerance is None else tolerance
+        )
         draft.write(text, saved)
         if check != "nothing":
             draft.check_values(outputs)
@@ -110,7 +114,8 @@ def export(
 @dataclasses.dataclass(eq=False)
 class _Model:
     call: Callable[..., Any]  # from the arrays to a pytree
-    inputs: list[str]
+    paths: list[str]
+    inputs: list[str]  # the paths, renamed
     arrays: list[Any]
     default_weights: list[int]
 
@@ -134,11 +139,15 @@ def _key_bits(leaf: Any) -> Any:
     return jax.random.key_data(leaf) if _is_key(leaf) else leaf
 
 
-def _names(paths: Sequence[Sequence[Any]]) -> list[str]:
+def _dotted(path: Sequence[Any]) -> str:
+    return jax.tree_util.keystr(tuple(path), simple=True, separator=".")
+
+
+def _names(texts: Iterable[str]) -> list[str]:
     """Unique names that need no quoting in MLIR, C or a shell."""
     names: dict[str, None] = {}
-    for path in paths:
-        name = base = re.sub(r"[^\w./-]", "_", jax.tree_util.keystr(tuple(path), simple=True, separator="."))
+    for text in texts:
+        name = base = re.sub(r"[^\w./-]", "_", text)
         copies = 1
         while name in names:
             copies += 1
@@ -183,7 +192,7 @@ def _without_modules(tree: Any) -> tuple[Any, Callable[[Any], Any]]:
     return structure.unflatten(nnx.to_pure_dict(s[1]) if s else node for s, node in zip(splits, nodes)), restore
 
 
-def _flatten(function: Callable[..., Any], arguments: Sequence[Any]) -> _Model:
+def _flatten(function: Callable[..., Any], arguments: Sequence[Any], rename: Callable[[str], str]) -> _Model:
     roots = ["model", *_argument_names(function, len(arguments))]
     plain, restore = _without_modules([function, *arguments])
     pairs, structure = jax.tree_util.tree_flatten_with_path(plain)
@@ -202,16 +211,17 @@ def _flatten(function: Callable[..., Any], arguments: Sequence[Any]) -> _Model:
         callee, *rest = restore(structure.unflatten([revive(leaf) for _, leaf in pairs]))
         return {"result": jax.tree.map(_key_bits, _without_modules(callee(*rest))[0])}
 
-    inputs = _names([(jax.tree_util.DictKey(roots[path[0].idx]), *path[1:]) for path, _ in data])
+    paths = _names(_dotted([roots[path[0].idx], *path[1:]]) for path, _ in data)
     arrays = [jnp.asarray(_key_bits(leaf), dtype=jnp.result_type(_key_bits(leaf))) for _, leaf in data]
     first = [i for i, (path, _) in enumerate(data) if len(path) > 1 and path[0] == data[0][0][0]]
-    return _Model(call, inputs, arrays, first)
+    return _Model(call, paths, _names(map(rename, paths)), arrays, first)
 
 
 # ---- Keeping derivatives ----
 # JAX forgets these when it lowers, so each is first replaced in the jaxpr by a primitive that lowers to a marker.
 
-_CUSTOM = ("custom_jvp_call", "custom_vjp_call", "custom_linear_solve")
+_CUSTOM = {"custom_jvp_call", "custom_vjp_call", "custom_linear_solve"}
+_FORMULAS = {"random_gamma", "bessel_i0e"}  # These lower to code whose derivative is not theirs.
 
 _stop_p = core.Primitive("tensorir_stop_gradient")
 _stop_p.def_abstract_eval(lambda x: x)
@@ -273,12 +283,20 @@ def _derive(mode: str, function: Flat, arguments: Sequence[Any], seeds: Sequence
 
 
 def _first_line(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}".splitlines()[0]
+    kind = "" if isinstance(error, ExportError) else f"{type(error).__name__}: "
+    return re.split(r"\n|\. ", f"{kind}{error}")[0]
+
+
+def _has_own_derivative(equation: Any) -> bool:
+    if not all(any(_is_inexact(v.aval) for v in side) for side in (equation.invars, equation.outvars)):
+        return False
+    kind = equation.primitive.name
+    return kind in _CUSTOM or kind in _FORMULAS or (kind == "sign" and equation.invars[0].aval.dtype.kind == "c")
 
 
 class _Marker:
-    def __init__(self, notes: list[str]) -> None:
-        self.notes = notes
+    def __init__(self, order: int, notes: list[str]) -> None:
+        self.order, self.notes = order, notes
         self.done: dict[tuple[int, int], tuple[Any, Any]] = {}
 
     def mark(self, value: Any, order: int) -> Any:
@@ -302,31 +320,30 @@ class _Marker:
         return jaxpr if all(new is old for new, old in zip(equations, jaxpr.eqns)) else jaxpr.replace(eqns=equations)
 
     def mark_equation(self, equation: Any, order: int) -> Any:
-        kind = equation.primitive.name
-        if kind == "stop_gradient" and _is_inexact(equation.invars[0].aval):
+        if equation.primitive.name == "stop_gradient" and _is_inexact(equation.invars[0].aval):
             return equation.replace(primitive=_stop_p)
-        inexact = all(any(_is_inexact(v.aval) for v in side) for side in (equation.invars, equation.outvars))
-        if kind in _CUSTOM and order > 0 and inexact and (params := self.rules_of(equation, order)):
+        if order > 0 and _has_own_derivative(equation) and (params := self.rules_of(equation, order)):
             return equation.replace(primitive=_ruled_p, params=params)
         params = {key: self.mark(value, order) for key, value in equation.params.items()}
-        return (
-            equation if all(params[key] is equation.params[key] for key in params) else equation.replace(params=params)
-        )
+        unchanged = all(params[key] is equation.params[key] for key in params)
+        return equation if unchanged else equation.replace(params=params)
 
     def rules_of(self, equation: Any, order: int) -> dict[str, Any] | None:
         primitive, inner = equation.primitive, equation.params.get("call_jaxpr")
-        name = re.sub(r"\W", "_", inner.jaxpr.debug_info.func_name if inner else "linear_solve")
+        name = re.sub(r"\W", "_", inner.jaxpr.debug_info.func_name if inner else primitive.name)
         ins, outs = ([v.aval for v in side] for side in (equation.invars, equation.outvars))
 
         def body(*arguments: Any) -> Sequence[Any]:
-            return list(primitive.bind(*arguments, **primitive.get_bind_params(equation.params)))
+            return jax.tree.leaves(primitive.bind(*arguments, **primitive.get_bind_params(equation.params)))
 
         def trace_rule(mode: str) -> Any:
             seeds = [aval for aval in (ins if mode == "jvp" else outs) if _is_inexact(aval)]
             fixed = equation.params.get("num_consts", 0)
             rule = jax.make_jaxpr(lambda xs, _, seeds: _derive(mode, body, xs, seeds, fixed))(ins, outs, seeds)
-            if rule.effects:
+            if rule.effects or equation.effects:
                 raise ExportError("it has side effects")
+            if any(isinstance(each, jax.core.Tracer) for each in rule.consts):
+                raise ExportError("its rule uses a traced value that is not one of its arguments")
             return self.mark(rule, order - 1)
 
         rules, reason = [], ""
@@ -335,10 +352,10 @@ class _Marker:
                 rules.append((mode, trace_rule(mode)))
             except Exception as error:  # The rule is the user's code, which JAX runs here for the first time.
                 reason = reason or _first_line(error)
-        if rules and not equation.effects:
+        if rules:
             return {"name": name, "body": jax.make_jaxpr(body)(*ins), "rules": tuple(rules)}
-        reason = reason or "it has side effects"
-        self.notes.append(f"the custom derivative of `{name}` is not kept, so its body is differentiated: {reason}")
+        when = "" if order == self.order else f" in derivatives of order {self.order - order + 1} and up"
+        self.notes.append(f"the custom derivative of `{name}` is not kept{when}, so its body counts: {reason}")
         return None
 
 
@@ -348,7 +365,7 @@ class _Marker:
 def _specs(model: _Model, shapes: Mapping[str, str], scope: Any) -> list[Any]:
     sizes = [array.shape for array in model.arrays]
     for name, shape in shapes.items():
-        for i in _select(model.inputs, [name]):
+        for i in _select(model.paths, [name]):
             sizes[i] = jax.export.symbolic_shape(shape, like=model.arrays[i].shape, scope=scope)
     return [jax.ShapeDtypeStruct(shape, array.dtype) for shape, array in zip(sizes, model.arrays)]
 
@@ -360,8 +377,8 @@ def _lower(
     scope = jax.export.SymbolicScope()
     specs = _specs(model, shapes, scope)
     jaxpr, results = jax.make_jaxpr(model.call, return_shape=True)(*specs)
-    outputs = _names([path for path, _ in jax.tree_util.tree_flatten_with_path(results)[0]])
-    marked = core.jaxpr_as_fun(_Marker(notes).mark(jaxpr, order))
+    outputs = _names(_dotted(path) for path, _ in jax.tree_util.tree_flatten_with_path(results)[0])
+    marked = core.jaxpr_as_fun(_Marker(order, notes).mark(jaxpr, order))
     traced = jax.jit(lambda *xs: marked(*xs), keep_unused=True, donate_argnums=donated).trace(*specs)
     module = traced.lower(lowering_platforms=("cpu",)).compiler_ir()
     with module.context, ir.Location.unknown():
@@ -450,7 +467,7 @@ def _relative_error(got: Any, expected: Any, floor: float) -> float:
     finite = np.isfinite(expected)
     if not (np.array_equal(got[~finite], expected[~finite], equal_nan=True) and np.isfinite(got[finite]).all()):
         return np.inf
-    return float(np.linalg.norm(got[finite] - expected[finite]) / max(_norm(expected), floor, 1e-300))
+    return float(np.linalg.norm(got[finite] - expected[finite]) / max(_norm(expected), floor))
 
 
 def _widened(x: Any) -> Any:
@@ -497,7 +514,7 @@ class _Draft:
 
     def compare(self, names: list[str], got: list[Any], expected: Sequence[Any], floor: float, advice: str) -> None:
         for name, ours, theirs in zip(names, got, expected):
-            error = _relative_error(ours, theirs, floor)
+            error = _relative_error(ours, theirs, max(floor, self.tolerance, sys.float_info.min))
             if error > self.tolerance:
                 shown = (np.array2string(np.ravel(x), threshold=8) for x in (ours, theirs))
                 raise ExportError(
@@ -533,7 +550,7 @@ class _Draft:
                 break
             # A derivative that is zero in theory is rounding noise, and is measured against the largest.
             floor = 0.01 * max(map(_norm, expected))
-            advice = 'If the program will not be differentiated, pass check="values".'
+            advice = "\n".join(['If the program will not be differentiated, pass check="values".', *notes])
             return self.compare([f"d({name})" for name in inexact[other]], got, expected, floor, advice)
         notes.append(f"the derivatives are not checked, as {reason}")
 
