@@ -1,4 +1,4 @@
-/* GPT-2 continues a prompt, from the folder that export.py fills:
+/* GPT-2 continues a prompt, from the folder that export_gpt2.py fills:
  *
  *     cc -O2 -DTIR_THREADS -pthread gpt2.c tokenizer.c -lm -o gpt2
  *     ./gpt2 FOLDER "I enjoy walking with my cute dog" */
@@ -54,16 +54,16 @@ static bool load_tokenizer(model *m, tir_error *error) {
     tir_archive_get(m->vocabulary, "merges", &merges, &merges, error);
     tir_archive_get(m->vocabulary, "classes", &classes, &classes, error);
     m->tables = (tokenizer){bytes.data, merges.data, classes.data};
-    return !error->code;
+    return !error->code && (is_sound(&m->tables) || complain("tokenizer.npz is not what export_gpt2.py writes"));
 }
 
-/* The weights are plain inputs that point into the archive. Bound, they would be packed a second time for a prompt. */
+/* The weights are plain inputs that point into the archive. If bound, each would get a packed copy for prompts. */
 static bool load_model(model *m, tir_error *error) {
     m->module = tir_load("gpt2.mlir", NULL, error);
     m->step = tir_find(m->module, "main", error);
     const tir_signature *signature = tir_function_signature(m->step, error);
     if (!signature) return false;
-    if (signature->input_count != INPUTS) return complain("gpt2.mlir is not the program that export.py writes");
+    if (signature->input_count != INPUTS) return complain("gpt2.mlir is not the program that export_gpt2.py writes");
     m->weights = tir_archive_load("model.safetensors", NULL, error);
     for (int i = FIRST_WEIGHT; i < INPUTS; i++)
         tir_archive_get(m->weights, signature->input_names[i], &signature->inputs[i], &m->inputs[i], error);
@@ -110,7 +110,7 @@ static bool generate(model *m, int32_t *prompt, int length, int wanted, tir_erro
     for (int i = 0; i < length; i += CHUNK)
         if (!feed(m, prompt + i, length - i < CHUNK ? length - i : CHUNK, error)) return false;
     double first = now();
-    for (int written = 1; m->next != END_OF_TEXT; written++) {
+    for (int written = 1; m->next >= 0 && m->next < END_OF_TEXT; written++) {
         int32_t token = m->next;
         if (print_numbers)
             printf("%d ", token);

@@ -1,10 +1,16 @@
 #include "tokenizer.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 enum { OTHER, LETTER, NUMBER, SPACE, NO_CHARACTER };
 enum { WORD_END = -1 };
+
+bool is_sound(const tokenizer *tables) {
+    bool sound = true;
+    for (int i = 0; i < BYTES; i++) sound &= tables->bytes[i] >= 0 && tables->bytes[i] < BYTES;
+    for (int i = 0; i < 2 * MERGES; i++) sound &= tables->merges[i] >= 0 && tables->merges[i] < BYTES + i / 2;
+    return sound;
+}
 
 /* The class of the character at *at, which moves past it. At the end of the text or at bad UTF-8, it stays. */
 static int take_character(const tokenizer *tables, const char **at) {
@@ -37,7 +43,7 @@ static const char *end_of_word(const tokenizer *tables, const char *word) {
     return kind == SPACE && next != NO_CHARACTER && last > word ? last : end;
 }
 
-/* A merge joins only tokens that earlier merges make, so applying each in turn is to always apply the best. */
+/* A merge joins only tokens that earlier merges make, so taking the merges in turn always takes the best. */
 static int merge(const tokenizer *tables, int32_t *tokens, int count) {
     bool made[END_OF_TEXT] = {false};
     for (int i = 0; i < count; i++)

@@ -1,4 +1,4 @@
-/* ResNet-18 names what a photo shows. It runs in the folder that export.py fills, and leaves logits.npy there:
+/* ResNet-18 names what a photo shows. It runs in the folder that export_resnet.py fills, and leaves logits.npy there:
  *
  *     cc -O2 resnet.c -lm -o resnet
  *     ./resnet */

@@ -9,10 +9,10 @@ if ! cmp -s $source/environment.yml "$environment/environment.yml"; then
     micromamba create -q -y -p "$environment" -f $source/environment.yml
     cp $source/environment.yml "$environment"
 fi
-"$environment/bin/python" $source/export.py "$folder"
+"$environment/bin/python" $source/export_resnet.py "$folder"
 
 make -s BUILD="$build" "$build/libtensorir.a"
-${CC:-cc} -O2 -DTIR_IMPLEMENTED -Isrc -I"$build" $source/resnet.c "$build/libtensorir.a" -pthread -lm -o "$folder/resnet"
+${CC:-cc} -O2 -Isrc -I"$build" $source/resnet.c "$build/libtensorir.a" -pthread -lm -o "$folder/resnet"
 
 (cd "$folder" && ./resnet)
-"$environment/bin/python" $source/check.py "$folder"
+"$environment/bin/python" $source/check_resnet.py "$folder"

@@ -1,4 +1,4 @@
-"""GPT-2 in JAX. `python export.py FOLDER` downloads the model there, and adds gpt2.mlir and tokenizer.npz."""
+"""GPT-2 in JAX. `python export_gpt2.py FOLDER` downloads the model there, and adds gpt2.mlir and tokenizer.npz."""
 
 import json
 import re
@@ -61,8 +61,8 @@ def load_weights(folder: Path) -> Weights:
 
 def write_program(folder: Path) -> None:
     count, context = jax.export.symbolic_shape("count, context", constraints=["count <= context", "context <= 1024"])
-    past = jax.ShapeDtypeStruct((HEADS, context, HEAD_SIZE), np.float32)
-    tokens = jax.ShapeDtypeStruct((count,), np.int32)
+    past = jax.ShapeDtypeStruct((HEADS, context, HEAD_SIZE), np.float32)  # type: ignore[no-untyped-call]
+    tokens = jax.ShapeDtypeStruct((count,), np.int32)  # type: ignore[no-untyped-call]
     text = jax.export.export(step)(tokens, np.int32(0), [(past, past)] * LAYERS, load_weights(folder)).mlir_module()
     # JAX names an input weights['wte.weight'], and the file names it wte.weight.
     (folder / "gpt2.mlir").write_text(re.sub(r"weights\['(.*?)'\]", r"\1", text))

@@ -1,4 +1,4 @@
-"""ResNet-18 from PyTorch. `python export.py FOLDER [PHOTO]` downloads the model there, and adds resnet.mlir,
+"""ResNet-18 from PyTorch. `python export_resnet.py FOLDER [PHOTO]` downloads the model there, and adds resnet.mlir,
 labels.txt and the photo as the model wants it, image.npy."""
 
 import re

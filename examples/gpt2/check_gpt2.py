@@ -1,7 +1,7 @@
 """Checks the programs that run.sh builds in FOLDER against JAX and Hugging Face's tokenizer.
 
-python check.py FOLDER          the tokenizer, the messages, peak memory and greedy tokens
-python check.py FOLDER CORES    speed beside XLA
+python check_gpt2.py FOLDER          the tokenizer, the messages, peak memory and greedy tokens
+python check_gpt2.py FOLDER CORES    speed beside XLA
 """
 
 import ctypes
@@ -19,12 +19,13 @@ from typing import Union
 
 import jax
 import numpy as np
-from export import HEAD_SIZE, HEADS, LAYERS, Weights, load_weights, step
+from export_gpt2 import HEAD_SIZE, HEADS, LAYERS, Weights, load_weights, step
 from tokenizers import Tokenizer
 
 FOLDER = Path(sys.argv[1]).resolve()
 END_OF_TEXT, CONTEXT = 50256, 1024
 DOG = "I enjoy walking with my cute dog"
+PUBLISHED = ", but I'm not sure if I'll ever be able to walk with my dog."  # in huggingface.co/blog/how-to-generate
 LONG = " ".join(f"Day {day}: the harbour froze and {day * 7 % 31} ships stayed in." for day in range(1, 76))
 TEXTS = [
     "It's 3.14159, isn't it? They'LL say we've 1,000,000 'tis ''s",
@@ -56,9 +57,10 @@ def generate(weights: Weights, prompt: str, count: int) -> tuple[list[int], floa
     """The tokens, the prompt's seconds and the later tokens a second. XLA may run ahead, as no token is read early."""
     tokens = np.array(tokenizer.encode(prompt).ids or [END_OF_TEXT], np.int32)
     empty = np.zeros((HEADS, len(tokens) + count, HEAD_SIZE), np.float32)
-    cache = jax.block_until_ready([(jax.numpy.array(empty), jax.numpy.array(empty)) for _ in range(LAYERS)])
+    cache = [(jax.numpy.array(empty), jax.numpy.array(empty).block_until_ready()) for _ in range(LAYERS)]
     start = time.perf_counter()
-    token, cache = jax.block_until_ready(step(tokens, np.int32(0), cache, weights))
+    token, cache = step(tokens, np.int32(0), cache, weights)
+    token.block_until_ready()
     first, made = time.perf_counter(), [token]
     for position in range(len(tokens), len(tokens) + count - 1):
         token, cache = step(token, np.int32(position), cache, weights)
@@ -113,8 +115,9 @@ def check_generation() -> None:
         require(peak <= 1.2 * size, f"{when} peaks at {peak / 1e6:.0f} MB, {peak / size:.2f} times the weights")
     for (prompt, count), tokens in zip(cases, ours):
         require(tokens == generate(weights, prompt, count)[0], f"{len(tokens)} tokens after {prompt[:32]!r} are JAX's")
+    require(tokenizer.decode_tokens(ours[0]).startswith(PUBLISHED), "the first are those that Hugging Face publishes")
     text = gpt2(TEXTS[2], "-n", "20", "-t", "2").stdout
-    require(text == tokenizer.decode_tokens(ours[2]) + "\n", "two threads write those tokens as Hugging Face decodes them")
+    require(text == tokenizer.decode_tokens(ours[2]) + "\n", "two threads write the same text as Hugging Face decodes")
 
 
 def compare_speed(cores: int) -> None:

@@ -1,4 +1,4 @@
-"""`python check.py FOLDER` compares the program that run.sh builds there with PyTorch, and times both beside XLA."""
+"""`python check_resnet.py FOLDER` compares the program that run.sh builds with PyTorch, and times both beside XLA."""
 
 import os
 import statistics
@@ -13,7 +13,7 @@ os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # one core, before any 
 import jax  # noqa: E402
 import numpy as np  # noqa: E402
 import torch  # noqa: E402
-from export import load_model, to_jax  # noqa: E402
+from export_resnet import load_model, to_jax  # noqa: E402
 
 FOLDER = Path(sys.argv[1]).resolve()
 RUNS, ROUNDS = 20, 3
