@@ -511,6 +511,7 @@ TIR_API bool tir_write_literal(const tir_tensor *tensor, tir_writer writer, tir_
 /* clang-format on */
 #endif
 
+/* TIR_INLINE also marks accessors that are shorter than a call: GCC keeps others out of code compiled for size. */
 #if defined(__GNUC__) && !defined(__TINYC__)
 #define TIR_GNU 1
 #define TIR_PRINTF(text, first) __attribute__((format(printf, text, first)))
@@ -525,7 +526,11 @@ TIR_API bool tir_write_literal(const tir_tensor *tensor, tir_writer writer, tir_
 #define TIR_RESTRICT
 #endif
 
-/* TIR_INLINE also marks accessors that are shorter than a call: GCC keeps others out of code compiled for size. */
+#ifdef __has_feature
+#if __has_feature(address_sanitizer) || __has_feature(undefined_behavior_sanitizer)
+#define TIR_SANITIZED
+#endif
+#endif
 
 #define TIR_COUNT_OF(array) ((int)(sizeof(array) / sizeof(array)[0]))
 
@@ -1271,6 +1276,7 @@ typedef enum tir_loop_op {
     TIR_LOOP_COS,
     TIR_LOOP_TANH,
     TIR_LOOP_ERF,
+    TIR_LOOP_ERFC,
     TIR_LOOP_ERF_INV,
     /* out = a in another compute type, in the order of tir_lane */
     TIR_LOOP_TO_F32,
@@ -1288,6 +1294,7 @@ typedef enum tir_loop_op {
     TIR_LOOP_MAXIMUM,
     TIR_LOOP_MINIMUM,
     TIR_LOOP_POWER,
+    TIR_LOOP_ATAN2,
     TIR_LOOP_AND,
     TIR_LOOP_OR,
     TIR_LOOP_XOR,
@@ -1659,6 +1666,18 @@ static const double tir_fit_erfc_64[] = { /* on [0, 5], within 0.10 ULP */
     8.9490785433486533e-08, -4.8117202206174481e-08, 1.3527547343369885e-08, -2.5202806357698296e-09,
     3.1139768529517062e-10, -2.3207314891692988e-11, 7.8986217891062546e-13};
 
+/* (1 + 2z) exp(z^2) erfc(z) = 1 + t P(t - 1/2), where t = z / (z + 3) */
+static const float tir_fit_scaled_erfc_32[] = { /* on [-0.5, 0.274], within 0.75 ULP */
+    5.06016195e-01f, -1.55451679e+00f, 2.72850418e+00f, -3.38271379e+00f, 2.95047998e+00f, -1.52631295e+00f,
+    -2.37982329e-02f, 6.15670383e-01f, -7.81081319e-02f};
+static const double tir_fit_scaled_erfc_64[] = { /* on [-0.5, 0.402], within 0.30 ULP */
+    5.0601611653945933e-01, -1.5545166575772409e+00, 2.7285349603268720e+00, -3.3827473814106868e+00,
+    2.9487375335311357e+00, -1.5257613168994448e+00, 8.8967243055155416e-03, 6.2973084722265538e-01,
+    -2.9245223759812555e-01, -2.1364346366068593e-01, 2.1191993784913449e-01, 8.8560733279106615e-02,
+    -1.3658192691837218e-01, -5.6080729225515019e-02, 8.8289605833924908e-02, 5.0283317108536819e-02,
+    -5.4721302202974435e-02, -4.8375531275116651e-02, 2.8018861955713011e-02, 3.8078279582399253e-02,
+    -8.2393794150320606e-03, -1.6498673275383950e-02};
+
 /* erf_inv(x) = x + x (w / 4 + P(w)), where w = -log(1 - x^2) */
 static const float tir_fit_erf_inv_32[] = { /* on [0, 5], within 0.10 ULP */
     -1.13773078e-01f, -1.79862026e-02f, 1.15487250e-02f, -2.33440823e-03f, -1.27385443e-04f, 4.45165315e-05f,
@@ -1930,11 +1949,6 @@ TIR_INTERNAL void tir_lapack_run(const tir_linalg *call, const void *const *in, 
 
 /* Goes before a loop of a few constant trips, so that arrays of vectors stay in registers. With a sanitizer's
  * checks in every trip, clang would take minutes over one file. */
-#ifdef __has_feature
-#if __has_feature(address_sanitizer) || __has_feature(undefined_behavior_sanitizer)
-#define TIR_SANITIZED
-#endif
-#endif
 #if defined(TIR_SANITIZED) || defined(__SANITIZE_ADDRESS__)
 #define TIR_UNROLL
 #elif TIR_GNU && defined(__clang__)
@@ -4275,6 +4289,9 @@ TIR_ACTION(SELECT4, memmove(cells + i->d, cells + (cells[i->a] ? i->b : i->c), 4
 TIR_ACTION(SELECT8, memmove(cells + i->d, cells + (cells[i->a] ? i->b : i->c), 8))
 TIR_ACTION(CALL_F32, TIR_COMPUTE(float, float, i->with.f32(a, b)))
 TIR_ACTION(CALL_F64, TIR_COMPUTE(double, double, i->with.f64(a, b)))
+TIR_ACTION(UNARY_F32, TIR_COMPUTE(float, float, i->with.unary(a))) /* the evaluator's functions, in double */
+TIR_ACTION(UNARY_F64, TIR_COMPUTE(double, double, i->with.unary(a)))
+TIR_ACTION(BINARY_F32, TIR_COMPUTE(float, float, i->with.f64(a, b)))
 TIR_ACTION(THREEFRY, tir_threefry_cells(cells, i)) /* (d, c) = the rounds of (a, b); with.limit says which */
 
 /* The rest compute d from the cells a, b and c. The planner finds a row by its loop op and its element type. Where the
@@ -4396,6 +4413,7 @@ typedef struct tir_instruction {
         int64_t limit;
         tir_scalar_f32 *f32;
         tir_scalar_f64 *f64;
+        double (*unary)(double x);
     } with;
 } tir_instruction;
 
@@ -4476,6 +4494,7 @@ typedef struct tir_access {
     bool transposed; /* neighbours in a column are neighbours in memory */
     bool repeats;    /* successive tiles are often the same */
     bool streams;    /* too large for the caches, so worth prefetching */
+    bool adds;       /* an indexed store, to what is there */
     tir_dtype dtype;
     int width, lane_width;
     int64_t buffer;             /* its own tile, or the stash, in the scratch */
@@ -5690,6 +5709,12 @@ TIR_INTERNAL bool tir_evaluate_op(tir_context *cx, const tir_op *op, const void 
 
 /* The type that a dot or a convolution sums in: the widest kind among its operands and its result. */
 TIR_INTERNAL tir_dtype tir_eval_sum_dtype(const tir_op *op);
+
+/* What an elementwise op on floats computes in double, or NULL. */
+typedef double tir_real_unary(double x);
+typedef double tir_real_binary(double x, double y);
+TIR_INTERNAL tir_real_unary *tir_real_unary_of(tir_opcode code);
+TIR_INTERNAL tir_real_binary *tir_real_binary_of(tir_opcode code);
 
 /* Whether tir_evaluate_op takes this op. */
 static inline bool tir_is_foldable(const tir_op *op) { return op->code < TIR_OP_WHILE && op->regions.n == 0; }
@@ -8215,7 +8240,7 @@ static TIR_NOINLINE void tir_mend_huge_angles_64(double *out, const double *angl
 #define TIR_ELEMENTARY_FUNCTIONS(X)                                                                                    \
     X(RSQRT, rsqrt)                                                                                                    \
     X(EXP, exp)                                                                                                        \
-    X(EXPM1, expm1) X(LOG, log) X(LOG1P, log1p) X(LOGISTIC, logistic) X(ERF, erf) X(ERF_INV, erf_inv)
+    X(EXPM1, expm1) X(LOG, log) X(LOG1P, log1p) X(LOGISTIC, logistic) X(ERF, erf) X(ERFC, erfc) X(ERF_INV, erf_inv)
 
 #define TIR_DEFINE_ELEMENTARY_LOOP(op, name)                                                                           \
     static TIR_NOINLINE TIR_TARGET void TIR_NAME(loop_##name)(TIR_LOOP_PARAMETERS) {                                   \
@@ -8453,6 +8478,18 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erf)(TIR_VEC x) {
     TIR_VEC p = TIR_NAME(exp_mantissa)(TIR_FIT(erfc, size - 1), &rounded_k);
     TIR_VEC outer = TIR_FMA(-p, TIR_NAME(two_to)(rounded_k), TIR_SPLAT(1));
     return TIR_NAME(flip)(TIR_SELECT(TIR_LESS(size, TIR_SPLAT(1)), inner, outer), TIR_BITS_OF(x));
+}
+
+/* (1 + 2z) exp(z^2) erfc(z) stays between 1 and 1.3 (after Shepherd and Laframboise). */
+TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erfc)(TIR_VEC x) {
+    TIR_VEC z = TIR_NAME(lesser)(TIR_SPLAT(TIR_BY_BITS(10.25, 27.5)), TIR_NAME(abs)(x)), square = z * z;
+    TIR_VEC lost = -TIR_NAME(product_error)(z, z, square), width = z + z + 1;
+    TIR_NAME(exponential) e = TIR_NAME(split_exp)(-square, &lost);
+    TIR_VEC t = z / (z + 3), excess = t * TIR_FIT(scaled_erfc, t - (TIR_T)0.5);
+    TIR_VEC lead = 1 + e.head, rest = 1 - lead + e.head + e.tail;
+    TIR_VEC p = (lead + TIR_FMA(lead + rest, excess, rest)) / width;
+    p = TIR_NAME(scale_exp)(p, e.rounded_k, -square);
+    return TIR_SELECT(TIR_LESS(x, TIR_SPLAT(0)), 2 - p, p);
 }
 
 /* In w = -log(1 - x^2), the function is nearly linear, and then nearly a square root (after Giles). */
@@ -8857,6 +8894,18 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erf)(TIR_VEC x) {
     TIR_VEC p = TIR_NAME(exp_mantissa)(TIR_FIT(erfc, size - 1), &rounded_k);
     TIR_VEC outer = TIR_FMA(-p, TIR_NAME(two_to)(rounded_k), TIR_SPLAT(1));
     return TIR_NAME(flip)(TIR_SELECT(TIR_LESS(size, TIR_SPLAT(1)), inner, outer), TIR_BITS_OF(x));
+}
+
+/* (1 + 2z) exp(z^2) erfc(z) stays between 1 and 1.3 (after Shepherd and Laframboise). */
+TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erfc)(TIR_VEC x) {
+    TIR_VEC z = TIR_NAME(lesser)(TIR_SPLAT(TIR_BY_BITS(10.25, 27.5)), TIR_NAME(abs)(x)), square = z * z;
+    TIR_VEC lost = -TIR_NAME(product_error)(z, z, square), width = z + z + 1;
+    TIR_NAME(exponential) e = TIR_NAME(split_exp)(-square, &lost);
+    TIR_VEC t = z / (z + 3), excess = t * TIR_FIT(scaled_erfc, t - (TIR_T)0.5);
+    TIR_VEC lead = 1 + e.head, rest = 1 - lead + e.head + e.tail;
+    TIR_VEC p = (lead + TIR_FMA(lead + rest, excess, rest)) / width;
+    p = TIR_NAME(scale_exp)(p, e.rounded_k, -square);
+    return TIR_SELECT(TIR_LESS(x, TIR_SPLAT(0)), 2 - p, p);
 }
 
 /* In w = -log(1 - x^2), the function is nearly linear, and then nearly a square root (after Giles). */
@@ -9270,6 +9319,18 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erf)(TIR_VEC x) {
     return TIR_NAME(flip)(TIR_SELECT(TIR_LESS(size, TIR_SPLAT(1)), inner, outer), TIR_BITS_OF(x));
 }
 
+/* (1 + 2z) exp(z^2) erfc(z) stays between 1 and 1.3 (after Shepherd and Laframboise). */
+TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erfc)(TIR_VEC x) {
+    TIR_VEC z = TIR_NAME(lesser)(TIR_SPLAT(TIR_BY_BITS(10.25, 27.5)), TIR_NAME(abs)(x)), square = z * z;
+    TIR_VEC lost = -TIR_NAME(product_error)(z, z, square), width = z + z + 1;
+    TIR_NAME(exponential) e = TIR_NAME(split_exp)(-square, &lost);
+    TIR_VEC t = z / (z + 3), excess = t * TIR_FIT(scaled_erfc, t - (TIR_T)0.5);
+    TIR_VEC lead = 1 + e.head, rest = 1 - lead + e.head + e.tail;
+    TIR_VEC p = (lead + TIR_FMA(lead + rest, excess, rest)) / width;
+    p = TIR_NAME(scale_exp)(p, e.rounded_k, -square);
+    return TIR_SELECT(TIR_LESS(x, TIR_SPLAT(0)), 2 - p, p);
+}
+
 /* In w = -log(1 - x^2), the function is nearly linear, and then nearly a square root (after Giles). */
 TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erf_inv)(TIR_VEC x) {
     TIR_VEC size = TIR_NAME(abs)(x), one = TIR_SPLAT(1), square = x * x;
@@ -9672,6 +9733,18 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erf)(TIR_VEC x) {
     TIR_VEC p = TIR_NAME(exp_mantissa)(TIR_FIT(erfc, size - 1), &rounded_k);
     TIR_VEC outer = TIR_FMA(-p, TIR_NAME(two_to)(rounded_k), TIR_SPLAT(1));
     return TIR_NAME(flip)(TIR_SELECT(TIR_LESS(size, TIR_SPLAT(1)), inner, outer), TIR_BITS_OF(x));
+}
+
+/* (1 + 2z) exp(z^2) erfc(z) stays between 1 and 1.3 (after Shepherd and Laframboise). */
+TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erfc)(TIR_VEC x) {
+    TIR_VEC z = TIR_NAME(lesser)(TIR_SPLAT(TIR_BY_BITS(10.25, 27.5)), TIR_NAME(abs)(x)), square = z * z;
+    TIR_VEC lost = -TIR_NAME(product_error)(z, z, square), width = z + z + 1;
+    TIR_NAME(exponential) e = TIR_NAME(split_exp)(-square, &lost);
+    TIR_VEC t = z / (z + 3), excess = t * TIR_FIT(scaled_erfc, t - (TIR_T)0.5);
+    TIR_VEC lead = 1 + e.head, rest = 1 - lead + e.head + e.tail;
+    TIR_VEC p = (lead + TIR_FMA(lead + rest, excess, rest)) / width;
+    p = TIR_NAME(scale_exp)(p, e.rounded_k, -square);
+    return TIR_SELECT(TIR_LESS(x, TIR_SPLAT(0)), 2 - p, p);
 }
 
 /* In w = -log(1 - x^2), the function is nearly linear, and then nearly a square root (after Giles). */
@@ -10081,6 +10154,18 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erf)(TIR_VEC x) {
     return TIR_NAME(flip)(TIR_SELECT(TIR_LESS(size, TIR_SPLAT(1)), inner, outer), TIR_BITS_OF(x));
 }
 
+/* (1 + 2z) exp(z^2) erfc(z) stays between 1 and 1.3 (after Shepherd and Laframboise). */
+TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erfc)(TIR_VEC x) {
+    TIR_VEC z = TIR_NAME(lesser)(TIR_SPLAT(TIR_BY_BITS(10.25, 27.5)), TIR_NAME(abs)(x)), square = z * z;
+    TIR_VEC lost = -TIR_NAME(product_error)(z, z, square), width = z + z + 1;
+    TIR_NAME(exponential) e = TIR_NAME(split_exp)(-square, &lost);
+    TIR_VEC t = z / (z + 3), excess = t * TIR_FIT(scaled_erfc, t - (TIR_T)0.5);
+    TIR_VEC lead = 1 + e.head, rest = 1 - lead + e.head + e.tail;
+    TIR_VEC p = (lead + TIR_FMA(lead + rest, excess, rest)) / width;
+    p = TIR_NAME(scale_exp)(p, e.rounded_k, -square);
+    return TIR_SELECT(TIR_LESS(x, TIR_SPLAT(0)), 2 - p, p);
+}
+
 /* In w = -log(1 - x^2), the function is nearly linear, and then nearly a square root (after Giles). */
 TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erf_inv)(TIR_VEC x) {
     TIR_VEC size = TIR_NAME(abs)(x), one = TIR_SPLAT(1), square = x * x;
@@ -10483,6 +10568,18 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erf)(TIR_VEC x) {
     TIR_VEC p = TIR_NAME(exp_mantissa)(TIR_FIT(erfc, size - 1), &rounded_k);
     TIR_VEC outer = TIR_FMA(-p, TIR_NAME(two_to)(rounded_k), TIR_SPLAT(1));
     return TIR_NAME(flip)(TIR_SELECT(TIR_LESS(size, TIR_SPLAT(1)), inner, outer), TIR_BITS_OF(x));
+}
+
+/* (1 + 2z) exp(z^2) erfc(z) stays between 1 and 1.3 (after Shepherd and Laframboise). */
+TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erfc)(TIR_VEC x) {
+    TIR_VEC z = TIR_NAME(lesser)(TIR_SPLAT(TIR_BY_BITS(10.25, 27.5)), TIR_NAME(abs)(x)), square = z * z;
+    TIR_VEC lost = -TIR_NAME(product_error)(z, z, square), width = z + z + 1;
+    TIR_NAME(exponential) e = TIR_NAME(split_exp)(-square, &lost);
+    TIR_VEC t = z / (z + 3), excess = t * TIR_FIT(scaled_erfc, t - (TIR_T)0.5);
+    TIR_VEC lead = 1 + e.head, rest = 1 - lead + e.head + e.tail;
+    TIR_VEC p = (lead + TIR_FMA(lead + rest, excess, rest)) / width;
+    p = TIR_NAME(scale_exp)(p, e.rounded_k, -square);
+    return TIR_SELECT(TIR_LESS(x, TIR_SPLAT(0)), 2 - p, p);
 }
 
 /* In w = -log(1 - x^2), the function is nearly linear, and then nearly a square root (after Giles). */
@@ -18168,6 +18265,7 @@ static inline uint64_t tir_saturate_unsigned(double x) { return x >= 0x1p64 ? UI
     X(POWER,     U##bits, uint##bits##_t, uint##bits##_t, tir_wrapping_power(a, b))
 #define TIR_PORTABLE_FLOAT_LOOPS(X, lane, type, remainder) \
     X(REMAINDER, lane, type, type,     remainder(a, b)) \
+    X(ATAN2,     lane, type, type,     atan2(a, b)) \
     X(TO_U32,    lane, type, uint32_t, tir_clamp64(tir_saturate_signed(a), 0, UINT32_MAX)) \
     X(TO_I64,    lane, type, int64_t,  tir_saturate_signed(a)) \
     X(TO_U64,    lane, type, uint64_t, tir_saturate_unsigned(a))
@@ -21671,6 +21769,25 @@ void *tir_load_tile(const tir_tile *t, const tir_access *a, int64_t offset) {
     return tile;
 }
 
+/* Histograms, segment sums and the gradient of a gather add single elements, which must not cost a call each. */
+#define TIR_ADD_EACH(T)                                                                                                \
+    for (int64_t i = first; i < end; i++)                                                                              \
+        if (table[i * table_step] >= 0) ((T *)to)[i * step + table[i * table_step]] += ((const T *)from)[i]
+
+static void tir_add_one_by_one(const tir_access *a, void *to, const void *from, const int32_t *table, int64_t first,
+                               int64_t end) {
+    const int64_t step = a->walk.column, table_step = a->second.column;
+    if (a->dtype == TIR_F32) {
+        TIR_ADD_EACH(float);
+    } else if (a->dtype == TIR_F64) {
+        TIR_ADD_EACH(double);
+    } else if (a->width == 4) {
+        TIR_ADD_EACH(uint32_t);
+    } else {
+        TIR_ADD_EACH(uint64_t);
+    }
+}
+
 static void tir_put_one_by_one(const tir_access *a, char *to, const char *from, const int32_t *table, int64_t first,
                                int64_t end) {
     for (int64_t i = first; i < end; i++) {
@@ -21695,7 +21812,10 @@ static void tir_put_row(const tir_tile *t, const tir_access *a, char *to, const 
         else if (done)
             a->combine(start, start, from, NULL, done);
     }
-    tir_put_one_by_one(a, to, from, table, done, t->columns);
+    if (a->adds)
+        tir_add_one_by_one(a, to, from, table, done, t->columns);
+    else
+        tir_put_one_by_one(a, to, from, table, done, t->columns);
 }
 
 void tir_store_tile(const tir_tile *t, const tir_access *a, char *memory) {
@@ -21742,14 +21862,18 @@ void tir_store_tile(const tir_tile *t, const tir_access *a, char *memory) {
     } while (0)
 #endif
 
-/* Cells are read through memcpy, since a bitcast gives one cell two types. The compiler drops the unused reads. */
+/* A bitcast gives one cell two types. Through memcpy, GCC would take floats by way of the integer registers. */
+#if TIR_GNU
+#define TIR_ANY_BYTES __attribute__((may_alias, aligned(1)))
+#else
+#define TIR_ANY_BYTES
+#endif
 #define TIR_COMPUTE(Out, In, formula)                                                                                  \
-    In a, b, c;                                                                                                        \
-    memcpy(&a, cells + i->a, sizeof a);                                                                                \
-    memcpy(&b, cells + i->b, sizeof b);                                                                                \
-    memcpy(&c, cells + i->c, sizeof c);                                                                                \
-    Out d = (Out)(formula);                                                                                            \
-    memcpy(cells + i->d, &d, sizeof d)
+    typedef In TIR_ANY_BYTES operand;                                                                                  \
+    typedef Out TIR_ANY_BYTES result;                                                                                  \
+    const In a = *(operand *)(cells + i->a), b = *(operand *)(cells + i->b), c = *(operand *)(cells + i->c);           \
+    (void)b, (void)c;                                                                                                  \
+    *(result *)(cells + i->d) = (Out)(formula)
 
 /* Each instruction that only computes is a function, so that a pair can call two. */
 #define TIR_DO(name) tir_do_##name
@@ -21865,6 +21989,9 @@ TIR_ACTION(SELECT4, memmove(cells + i->d, cells + (cells[i->a] ? i->b : i->c), 4
 TIR_ACTION(SELECT8, memmove(cells + i->d, cells + (cells[i->a] ? i->b : i->c), 8))
 TIR_ACTION(CALL_F32, TIR_COMPUTE(float, float, i->with.f32(a, b)))
 TIR_ACTION(CALL_F64, TIR_COMPUTE(double, double, i->with.f64(a, b)))
+TIR_ACTION(UNARY_F32, TIR_COMPUTE(float, float, i->with.unary(a))) /* the evaluator's functions, in double */
+TIR_ACTION(UNARY_F64, TIR_COMPUTE(double, double, i->with.unary(a)))
+TIR_ACTION(BINARY_F32, TIR_COMPUTE(float, float, i->with.f64(a, b)))
 TIR_ACTION(THREEFRY, tir_threefry_cells(cells, i)) /* (d, c) = the rounds of (a, b); with.limit says which */
 
 /* The rest compute d from the cells a, b and c. The planner finds a row by its loop op and its element type. Where the
@@ -21982,6 +22109,9 @@ TIR_ACTION(SELECT4, memmove(cells + i->d, cells + (cells[i->a] ? i->b : i->c), 4
 TIR_ACTION(SELECT8, memmove(cells + i->d, cells + (cells[i->a] ? i->b : i->c), 8))
 TIR_ACTION(CALL_F32, TIR_COMPUTE(float, float, i->with.f32(a, b)))
 TIR_ACTION(CALL_F64, TIR_COMPUTE(double, double, i->with.f64(a, b)))
+TIR_ACTION(UNARY_F32, TIR_COMPUTE(float, float, i->with.unary(a))) /* the evaluator's functions, in double */
+TIR_ACTION(UNARY_F64, TIR_COMPUTE(double, double, i->with.unary(a)))
+TIR_ACTION(BINARY_F32, TIR_COMPUTE(float, float, i->with.f64(a, b)))
 TIR_ACTION(THREEFRY, tir_threefry_cells(cells, i)) /* (d, c) = the rounds of (a, b); with.limit says which */
 
 /* The rest compute d from the cells a, b and c. The planner finds a row by its loop op and its element type. Where the
@@ -22159,6 +22289,9 @@ TIR_ACTION(SELECT4, memmove(cells + i->d, cells + (cells[i->a] ? i->b : i->c), 4
 TIR_ACTION(SELECT8, memmove(cells + i->d, cells + (cells[i->a] ? i->b : i->c), 8))
 TIR_ACTION(CALL_F32, TIR_COMPUTE(float, float, i->with.f32(a, b)))
 TIR_ACTION(CALL_F64, TIR_COMPUTE(double, double, i->with.f64(a, b)))
+TIR_ACTION(UNARY_F32, TIR_COMPUTE(float, float, i->with.unary(a))) /* the evaluator's functions, in double */
+TIR_ACTION(UNARY_F64, TIR_COMPUTE(double, double, i->with.unary(a)))
+TIR_ACTION(BINARY_F32, TIR_COMPUTE(float, float, i->with.f64(a, b)))
 TIR_ACTION(THREEFRY, tir_threefry_cells(cells, i)) /* (d, c) = the rounds of (a, b); with.limit says which */
 
 /* The rest compute d from the cells a, b and c. The planner finds a row by its loop op and its element type. Where the
@@ -22321,6 +22454,9 @@ TIR_ACTION(SELECT4, memmove(cells + i->d, cells + (cells[i->a] ? i->b : i->c), 4
 TIR_ACTION(SELECT8, memmove(cells + i->d, cells + (cells[i->a] ? i->b : i->c), 8))
 TIR_ACTION(CALL_F32, TIR_COMPUTE(float, float, i->with.f32(a, b)))
 TIR_ACTION(CALL_F64, TIR_COMPUTE(double, double, i->with.f64(a, b)))
+TIR_ACTION(UNARY_F32, TIR_COMPUTE(float, float, i->with.unary(a))) /* the evaluator's functions, in double */
+TIR_ACTION(UNARY_F64, TIR_COMPUTE(double, double, i->with.unary(a)))
+TIR_ACTION(BINARY_F32, TIR_COMPUTE(float, float, i->with.f64(a, b)))
 TIR_ACTION(THREEFRY, tir_threefry_cells(cells, i)) /* (d, c) = the rounds of (a, b); with.limit says which */
 
 /* The rest compute d from the cells a, b and c. The planner finds a row by its loop op and its element type. Where the
@@ -23328,9 +23464,6 @@ const char *tir_scan_symbol(tir_parser *p) {
 
 enum { TIR_EVAL_RUN = 32 };
 
-typedef double tir_real_unary(double x);
-typedef double tir_real_binary(double x, double y);
-
 /* Maps at most TIR_EVAL_RUN elements. The result may be the very memory of an operand. */
 typedef void tir_eval_mapper(const tir_eval_map *m, const void *const *in, void *out, int64_t count);
 
@@ -23370,7 +23503,7 @@ static double tir_real_divide(double x, double y) { return x / y; }
 static double tir_real_maximum(double x, double y) { return x > y || x != x || (x == y && signbit(y)) ? x : y; }
 static double tir_real_minimum(double x, double y) { return x < y || x != x || (x == y && signbit(x)) ? x : y; }
 
-static tir_real_unary *tir_real_unary_of(tir_opcode code) {
+tir_real_unary *tir_real_unary_of(tir_opcode code) {
     switch (code) {
     case TIR_OP_ABS: return fabs;
     case TIR_OP_NEGATE: return tir_real_negate;
@@ -23423,7 +23556,7 @@ static double tir_real_power(double a, double b) { return (double)powl(a, b); }
 static double tir_real_power(double a, double b) { return pow(a, b); }
 #endif
 
-static tir_real_binary *tir_real_binary_of(tir_opcode code) {
+tir_real_binary *tir_real_binary_of(tir_opcode code) {
     switch (code) {
     case TIR_OP_ADD: return tir_real_add;
     case TIR_OP_SUBTRACT: return tir_real_subtract;
@@ -26444,6 +26577,8 @@ TIR_INTERNAL tir_loop_op tir_combiner_of(tir_opcode code, tir_dtype dtype);
 TIR_INTERNAL int64_t tir_cell_of(tir_planner *p, tir_value x);
 static inline bool tir_fits_cell(int width) { return width == 1 || width == 4 || width == 8; }
 TIR_INTERNAL bool tir_plan_scalar(tir_planner *p, const tir_op *op, const tir_recipe *recipe);
+/* The same for a function of floats that has no recipe, or no instruction. */
+TIR_INTERNAL bool tir_plan_scalar_function(tir_planner *p, const tir_op *op);
 /* False if the elements are too many, or of a width that cells do not have. */
 TIR_INTERNAL bool tir_copy_scalars(tir_planner *p, const tir_view *to, const tir_view *from, int width,
                                    const tir_dims *shape);
@@ -45670,17 +45805,25 @@ static tir_loop_op tir_reduce_combiner(const tir_op *op) {
     return plain ? tir_combiner_of(code, from->dtype) : TIR_LOOP_END;
 }
 
+static bool tir_can_defer(const tir_planner *p, tir_value x) {
+    return tir_is_op(x, TIR_OP_MULTIPLY) && tir_is_wide_float(tir_dtype_of(x)) && tir_has_one_use(p, x);
+}
+
+/* Each turn of a recurrence waits for such a product. */
+static bool tir_scales_carry(tir_value product) {
+    const tir_value *in = product->op->in.v;
+    return (!in[0]->op && in[0]->depth > 0) || (!in[1]->op && in[1]->depth > 0);
+}
+
 /* A product whose one use is a sum is fused with it. This is decided here alone, so it has one rounding everywhere. */
 static void tir_defer_product(tir_planner *p, const tir_op *op) {
     if (TIR_X86 && !tir_isa_fuses(p->isa)) return; /* the interpreter's multiply-add needs FMA there */
     bool sums = op->code == TIR_OP_REDUCE && tir_reduce_combiner(op) == TIR_LOOP_ADD;
     int terms = op->code == TIR_OP_ADD || op->code == TIR_OP_SUBTRACT ? 2 : sums;
-    for (int i = terms - 1; i >= 0; i--) {
-        tir_value x = op->in.v[i];
-        if (!tir_is_op(x, TIR_OP_MULTIPLY) || !tir_is_wide_float(tir_dtype_of(x)) || !tir_has_one_use(p, x)) continue;
-        tir_state_of(p, x)->deferred = true;
-        return;
-    }
+    tir_value chosen = NULL;
+    for (int i = terms - 1; i >= 0; i--)
+        if (tir_can_defer(p, op->in.v[i]) && (!chosen || tir_scales_carry(op->in.v[i]))) chosen = op->in.v[i];
+    if (chosen) tir_state_of(p, chosen)->deferred = true;
 }
 
 /* An op that works in place, or only reshapes, wants its operand where its result should be. */
@@ -45743,8 +45886,10 @@ static bool tir_plan_op(tir_planner *p, const tir_op *op) {
         (op->code == TIR_OP_WHILE ? tir_plan_while : tir_plan_case)(p, op);
         return true;
     }
-    if (tir_is_map(op) && tir_recipe_of(p, op, &recipe)) {
-        if (tir_plan_scalar(p, op, &recipe)) return true;
+    bool has_recipe = tir_is_map(op) && tir_recipe_of(p, op, &recipe);
+    if (has_recipe && tir_plan_scalar(p, op, &recipe)) return true;
+    if (tir_is_map(op) && tir_plan_scalar_function(p, op)) return true;
+    if (has_recipe) {
         tir_fuse_map(p, op, &recipe);
     } else if (op->code == TIR_OP_REDUCE && tir_reduce_combiner(op) != TIR_LOOP_END) {
         tir_fuse_reduce(p, op, tir_reduce_combiner(op));
@@ -47185,12 +47330,19 @@ static tir_value tir_lower_division(tir_builder *b, tir_opcode code, tir_value x
     return code == TIR_OP_DIVIDE ? quotient : tir_sub(b, x, tir_mul(b, quotient, y));
 }
 
+static tir_value tir_lower_tangent(tir_builder *b, tir_value x) {
+    if (!tir_is_wide_float(tir_dtype_of(x))) return NULL;
+    tir_value sine = tir_unary(b, TIR_OP_SIN, x);
+    return tir_div(b, sine, tir_unary(b, TIR_OP_COS, x));
+}
+
 static tir_value tir_lower_map(tir_builder *b, const tir_op *op, tir_values in) {
     tir_value x = in.v[0];
     if (op->code == TIR_OP_CONVERT) return tir_lower_convert(b, x, tir_dtype_of(op->out.v[0]));
     if (tir_is(tir_dtype_of(x), TIR_KIND_COMPLEX)) return tir_lower_complex(b, op->code, in);
     switch (op->code) {
     case TIR_OP_SQUARE: return tir_mul(b, x, x);
+    case TIR_OP_TAN: return tir_lower_tangent(b, x);
     case TIR_OP_RELU: return tir_binary_with(b, TIR_OP_MAXIMUM, x, 0);
     case TIR_OP_CLAMP: return tir_binary(b, TIR_OP_MINIMUM, tir_binary(b, TIR_OP_MAXIMUM, in.v[1], x), in.v[2]);
     case TIR_OP_NOT: return tir_dtype_of(x) == TIR_BOOL ? tir_binary_with(b, TIR_OP_XOR, x, 1) : NULL;
@@ -48859,6 +49011,7 @@ tir_access tir_access_of(tir_tiler *t, const tir_node *node) {
     }
     if (store && node->op != TIR_LOOP_COPY) {
         access.combine = tir_find_loop(isa, node->op, node->lane, 0);
+        access.adds = node->op == TIR_LOOP_ADD;
         access.fold = tir_find_fold(isa, node->op, node->lane);
     }
     if (store) access.limit = tir_writable_bytes(t, node, access.width);
@@ -48876,43 +49029,19 @@ tir_access tir_access_of(tir_tiler *t, const tir_node *node) {
 static tir_loop_op tir_loop_op_of(tir_opcode code) {
 #define TIR_SAME(name)                                                                                                 \
     { TIR_OP_##name, TIR_LOOP_##name }
-    static const uint8_t pairs[][2] = {TIR_SAME(ADD),
-                                       TIR_SAME(SUBTRACT),
-                                       TIR_SAME(MULTIPLY),
-                                       TIR_SAME(DIVIDE),
-                                       TIR_SAME(SELECT),
-                                       TIR_SAME(MAXIMUM),
-                                       TIR_SAME(MINIMUM),
-                                       TIR_SAME(NEGATE),
-                                       TIR_SAME(AND),
-                                       TIR_SAME(OR),
-                                       TIR_SAME(XOR),
-                                       TIR_SAME(NOT),
-                                       TIR_SAME(ABS),
-                                       TIR_SAME(SIGN),
-                                       TIR_SAME(POPCNT),
-                                       TIR_SAME(CLZ),
-                                       TIR_SAME(FLOOR),
-                                       TIR_SAME(CEIL),
-                                       TIR_SAME(ROUND_AWAY),
-                                       TIR_SAME(ROUND_EVEN),
-                                       TIR_SAME(SQRT),
-                                       TIR_SAME(RSQRT),
-                                       TIR_SAME(EXP),
-                                       TIR_SAME(EXPM1),
-                                       TIR_SAME(LOG),
-                                       TIR_SAME(LOG1P),
-                                       TIR_SAME(LOGISTIC),
-                                       TIR_SAME(SIN),
-                                       TIR_SAME(COS),
-                                       TIR_SAME(TANH),
-                                       TIR_SAME(ERF),
-                                       TIR_SAME(ERF_INV),
-                                       TIR_SAME(REMAINDER),
-                                       TIR_SAME(POWER),
-                                       TIR_SAME(SHIFT_LEFT),
-                                       TIR_SAME(SHIFT_LOGICAL),
-                                       TIR_SAME(SHIFT_ARITHMETIC)};
+    static const uint8_t pairs[][2] = {TIR_SAME(ADD),        TIR_SAME(SUBTRACT),      TIR_SAME(MULTIPLY),
+                                       TIR_SAME(DIVIDE),     TIR_SAME(SELECT),        TIR_SAME(MAXIMUM),
+                                       TIR_SAME(MINIMUM),    TIR_SAME(NEGATE),        TIR_SAME(AND),
+                                       TIR_SAME(OR),         TIR_SAME(XOR),           TIR_SAME(NOT),
+                                       TIR_SAME(ABS),        TIR_SAME(SIGN),          TIR_SAME(POPCNT),
+                                       TIR_SAME(CLZ),        TIR_SAME(FLOOR),         TIR_SAME(CEIL),
+                                       TIR_SAME(ROUND_AWAY), TIR_SAME(ROUND_EVEN),    TIR_SAME(SQRT),
+                                       TIR_SAME(RSQRT),      TIR_SAME(EXP),           TIR_SAME(EXPM1),
+                                       TIR_SAME(LOG),        TIR_SAME(LOG1P),         TIR_SAME(LOGISTIC),
+                                       TIR_SAME(SIN),        TIR_SAME(COS),           TIR_SAME(TANH),
+                                       TIR_SAME(ERF),        TIR_SAME(ERFC),          TIR_SAME(ERF_INV),
+                                       TIR_SAME(REMAINDER),  TIR_SAME(POWER),         TIR_SAME(ATAN2),
+                                       TIR_SAME(SHIFT_LEFT), TIR_SAME(SHIFT_LOGICAL), TIR_SAME(SHIFT_ARITHMETIC)};
     for (int i = 0; i < TIR_COUNT_OF(pairs); i++)
         if (pairs[i][0] == code) return (tir_loop_op)pairs[i][1];
     return TIR_LOOP_END;
@@ -49116,20 +49245,40 @@ static int64_t tir_result_cell(tir_planner *p, tir_value x) {
     return cell.address.offset;
 }
 
-bool tir_plan_scalar(tir_planner *p, const tir_op *op, const tir_recipe *recipe) {
-    tir_code code = tir_element_count(op->out.v[0]->type) == 1 ? tir_instruction_for(p, recipe) : TIR_CODE_END;
-    if (code == TIR_CODE_END) return false;
+static tir_instruction *tir_add_scalar(tir_planner *p, const tir_op *op, tir_code code, const tir_value *in,
+                                       int count) {
     int64_t cells[3] = {0, 0, 0};
-    for (int i = 0; i < recipe->count; i++) tir_view_of(p, recipe->in[i]); /* first, since a flush may take a cell */
-    for (int i = 0; i < recipe->count; i++) cells[i] = tir_cell_of(p, recipe->in[i]);
+    for (int i = 0; i < count; i++) tir_view_of(p, in[i]); /* first, since a flush may take a cell */
+    for (int i = 0; i < count; i++) cells[i] = tir_cell_of(p, in[i]);
     tir_use_up(p, op->in);
     int64_t result = tir_result_cell(p, op->out.v[0]);
     if (code == TIR_CODE_THREEFRY) cells[2] = tir_result_cell(p, op->out.v[1]);
-    tir_instruction *instruction = tir_add_instruction(p, code, result, cells[0], cells[1], cells[2]);
+    return tir_add_instruction(p, code, result, cells[0], cells[1], cells[2]);
+}
+
+bool tir_plan_scalar(tir_planner *p, const tir_op *op, const tir_recipe *recipe) {
+    tir_code code = tir_element_count(op->out.v[0]->type) == 1 ? tir_instruction_for(p, recipe) : TIR_CODE_END;
+    if (code == TIR_CODE_END) return false;
+    tir_instruction *instruction = tir_add_scalar(p, op, code, recipe->in, recipe->count);
     if (!instruction) return true;
     if (code == TIR_CODE_THREEFRY) instruction->with.limit = recipe->op == TIR_LOOP_THREEFRY_ODD;
     if (code == TIR_CODE_CALL_F32) instruction->with.f32 = tir_find_scalar_f32(p->isa, recipe->op);
     if (code == TIR_CODE_CALL_F64) instruction->with.f64 = tir_find_scalar_f64(p->isa, recipe->op);
+    return true;
+}
+
+bool tir_plan_scalar_function(tir_planner *p, const tir_op *op) {
+    const tir_type *type = op->out.v[0]->type;
+    if (tir_element_count(type) != 1 || !tir_is_wide_float(type->dtype) || tir_dtype_of(op->in.v[0]) != type->dtype)
+        return false;
+    tir_real_unary *unary = tir_real_unary_of(op->code);
+    tir_real_binary *binary = tir_real_binary_of(op->code);
+    if (!unary && !binary) return false;
+    tir_code narrow = unary ? TIR_CODE_UNARY_F32 : TIR_CODE_BINARY_F32,
+             wide = unary ? TIR_CODE_UNARY_F64 : TIR_CODE_CALL_F64;
+    tir_instruction *instruction = tir_add_scalar(p, op, type->dtype == TIR_F32 ? narrow : wide, op->in.v, op->in.n);
+    if (instruction && unary) instruction->with.unary = unary;
+    if (instruction && binary) instruction->with.f64 = binary;
     return true;
 }
 /* ---- src/plan/split.c ---- */
@@ -51784,8 +51933,10 @@ bool tir_set_derivative(tir_module *module, const char *name, const char *jvp, c
 #pragma warning(pop)
 #endif
 #undef TIR_ACTION
+#undef TIR_ADD_EACH
 #undef TIR_ALIGNMENT
 #undef TIR_ALLOC
+#undef TIR_ANY_BYTES
 #undef TIR_APPEND
 #undef TIR_ARM
 #undef TIR_ASYMPTOTIC

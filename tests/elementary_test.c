@@ -56,17 +56,12 @@ typedef struct function {
 } function;
 
 static const function functions[] = {
-    {"rsqrt", TIR_LOOP_RSQRT, exact_rsqrt, 0, 4},
-    {"exp", TIR_LOOP_EXP, expl, -3, 3},
-    {"expm1", TIR_LOOP_EXPM1, expm1l, -2, 2},
-    {"log", TIR_LOOP_LOG, logl, 0, 3},
-    {"log1p", TIR_LOOP_LOG1P, log1pl, -1, 2},
-    {"logistic", TIR_LOOP_LOGISTIC, exact_logistic, -6, 6},
-    {"sin", TIR_LOOP_SIN, exact_sin, -7, 7},
-    {"cos", TIR_LOOP_COS, exact_cos, -7, 7},
-    {"tanh", TIR_LOOP_TANH, tanhl, -2, 2},
-    {"erf", TIR_LOOP_ERF, erfl, -3, 3},
-    {"erf_inv", TIR_LOOP_ERF_INV, exact_erf_inv, -1, 1},
+    {"rsqrt", TIR_LOOP_RSQRT, exact_rsqrt, 0, 4}, {"exp", TIR_LOOP_EXP, expl, -3, 3},
+    {"expm1", TIR_LOOP_EXPM1, expm1l, -2, 2},     {"log", TIR_LOOP_LOG, logl, 0, 3},
+    {"log1p", TIR_LOOP_LOG1P, log1pl, -1, 2},     {"logistic", TIR_LOOP_LOGISTIC, exact_logistic, -6, 6},
+    {"sin", TIR_LOOP_SIN, exact_sin, -7, 7},      {"cos", TIR_LOOP_COS, exact_cos, -7, 7},
+    {"tanh", TIR_LOOP_TANH, tanhl, -2, 2},        {"erf", TIR_LOOP_ERF, erfl, -3, 3},
+    {"erfc", TIR_LOOP_ERFC, erfcl, -3, 6},        {"erf_inv", TIR_LOOP_ERF_INV, exact_erf_inv, -1, 1},
     {"pow", TIR_LOOP_POWER, NULL, 0, 3},
 };
 
@@ -135,6 +130,7 @@ static void fill_batch(const function *f, bool wide, long batch, double *x, doub
 static void measure(const function *f, bool wide, long samples, double *worst) {
     double x[BATCH], y[BATCH], out[TIR_ISA_AVX512 + 1][BATCH];
     double bound = wide && LDBL_MANT_DIG < 64 ? 4 : 2; /* libm may be no more precise than we are */
+    if (f->op == TIR_LOOP_ERFC) bound += 2;
     for (long batch = 0; batch < samples / BATCH; batch++) {
         fill_batch(f, wide, batch, x, y);
         for (int isa = 0; isa <= (int)tir_detect_isa(); isa++) run_loop((tir_isa)isa, f->op, wide, x, y, out[isa]);
@@ -151,7 +147,7 @@ static void measure(const function *f, bool wide, long samples, double *worst) {
     }
 }
 
-static void every_function_is_within_two_ulp(void) {
+static void every_function_is_within_its_bound(void) {
     const char *asked = getenv("TIR_TEST_SAMPLES");
     for (int f = 0; f < TIR_COUNT_OF(functions); f++)
         for (int wide = 0; wide < 2; wide++) {
@@ -197,7 +193,7 @@ static void powers_that_a_float_can_hold_are_exact(void) {
 }
 
 void elementary_tests(void) {
-    RUN(every_function_is_within_two_ulp);
+    RUN(every_function_is_within_its_bound);
     RUN(scalars_have_the_bits_of_the_loops);
     RUN(powers_that_a_float_can_hold_are_exact);
 }

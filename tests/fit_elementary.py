@@ -45,6 +45,11 @@ def erfc_weight(t: mpf) -> mpf:
     return 4 * mp.erfc(1 + t) + mpf(10) ** -6 / (1 + t) ** 9
 
 
+def scaled_erfc(t: mpf) -> mpf:
+    z = 3 * t / (1 - t)
+    return ((1 + 2 * z) * mp.exp(z**2) * mp.erfc(z) - 1) / t
+
+
 FITS = [
     Fit("exp", "exp(r) = 1 + r + r^2 P(r)",
         lambda r: (mp.expm1(r) - r) / r**2, lambda r: r**2 / abs(mp.expm1(r)), -0.3467, (0.3467, 0.3467), (5, 10)),
@@ -62,6 +67,8 @@ FITS = [
         of_root(lambda x: mp.erf(x) / x - 1), lambda z: mpf(1), 0, (1, 1), (7, 12)),
     Fit("erfc", "erfc(1 + t) = exp(P(t))",
         lambda t: mp.log(mp.erfc(1 + t)), erfc_weight, 0, (3, 5), (7, 19)),
+    Fit("scaled_erfc", "(1 + 2z) exp(z^2) erfc(z) = 1 + t P(t - 1/2), where t = z / (z + 3)",
+        lambda u: scaled_erfc(u + 0.5), lambda u: u + 0.5, -0.5, (0.274, 0.402), (9, 22)),
     Fit("erf_inv", "erf_inv(x) = x + x (w / 4 + P(w)), where w = -log(1 - x^2)",
         lambda w: erf_inv_ratio(w) - 1 - w / 4, lambda w: 1 / erf_inv_ratio(w), 0, (5, 5), (10, 23)),
     Fit("erf_inv_tail", "erf_inv(x) = sqrt(w) + P(sqrt(w) - 4)",

@@ -65,6 +65,7 @@ static double naive_float(tir_isa isa, tir_loop_op op, tir_dtype t, double a, do
     case TIR_LOOP_MULTIPLY: return a * b;
     case TIR_LOOP_DIVIDE: return a / b;
     case TIR_LOOP_REMAINDER: return fmod(a, b);
+    case TIR_LOOP_ATAN2: return atan2(a, b);
     case TIR_LOOP_MAXIMUM: return isnan(a) || a > b || (a == b && signbit(b)) ? a : b;
     case TIR_LOOP_MINIMUM: return isnan(a) || a < b || (a == b && signbit(a)) ? a : b;
     case TIR_LOOP_EQ: return a == b;
@@ -178,7 +179,8 @@ static void the_loops_that_callers_rely_on_exist(void) {
         CHECK(tir_lane_of(lane_dtypes[n]) == lane && tir_find_loop(isa, TIR_LOOP_COPY, lane, TIR_UNIFORM_A));
         for (int op = 0; op <= TIR_LOOP_SUBTRACT_PRODUCT; op++) {
             bool integers = (op >= TIR_LOOP_NOT && op <= TIR_LOOP_CLZ) || (op >= TIR_LOOP_AND && op < TIR_LOOP_EQ);
-            bool floats = (op >= TIR_LOOP_FLOOR && op <= TIR_LOOP_ERF_INV) || op >= TIR_LOOP_MULTIPLY_ADD;
+            bool floats =
+                (op >= TIR_LOOP_FLOOR && op <= TIR_LOOP_ERF_INV) || op == TIR_LOOP_ATAN2 || op >= TIR_LOOP_MULTIPLY_ADD;
             bool applies = lane <= TIR_LANE_F64 ? !integers : !floats;
             CHECK_THAT(!tir_find_loop(isa, (tir_loop_op)op, lane, 0) == !applies, "op %d, lane %d", op, n);
         }

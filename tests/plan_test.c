@@ -125,8 +125,8 @@ static void comparisons_and_conversions_agree_on_edge_values(void) {
 }
 
 static void elementary_functions_agree_on_edge_values(void) {
-    static const char *const lines[] = {"exponential %x", "log %x",       "tanh %x",     "sine %x",
-                                        "rsqrt %x",       "power %x, %y", "atan2 %x, %y"};
+    static const char *const lines[] = {"exponential %x", "log %x",       "tanh %x", "sine %x", "rsqrt %x",
+                                        "power %x, %y",   "atan2 %x, %y", "tan %x",  "cbrt %x"};
     for (int i = 0; i < TIR_COUNT_OF(lines); i++) {
         check_line(lines[i], TIR_F32, TIR_F32, 4 * FLT_EPSILON);
         check_line(lines[i], TIR_F64, TIR_F64, 4 * DBL_EPSILON);

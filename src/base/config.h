@@ -47,6 +47,7 @@
 /* clang-format on */
 #endif
 
+/* TIR_INLINE also marks accessors that are shorter than a call: GCC keeps others out of code compiled for size. */
 #if defined(__GNUC__) && !defined(__TINYC__)
 #define TIR_GNU 1
 #define TIR_PRINTF(text, first) __attribute__((format(printf, text, first)))
@@ -61,7 +62,11 @@
 #define TIR_RESTRICT
 #endif
 
-/* TIR_INLINE also marks accessors that are shorter than a call: GCC keeps others out of code compiled for size. */
+#ifdef __has_feature
+#if __has_feature(address_sanitizer) || __has_feature(undefined_behavior_sanitizer)
+#define TIR_SANITIZED
+#endif
+#endif
 
 #define TIR_COUNT_OF(array) ((int)(sizeof(array) / sizeof(array)[0]))
 

@@ -22,6 +22,12 @@ TIR_INTERNAL bool tir_evaluate_op(tir_context *cx, const tir_op *op, const void 
 /* The type that a dot or a convolution sums in: the widest kind among its operands and its result. */
 TIR_INTERNAL tir_dtype tir_eval_sum_dtype(const tir_op *op);
 
+/* What an elementwise op on floats computes in double, or NULL. */
+typedef double tir_real_unary(double x);
+typedef double tir_real_binary(double x, double y);
+TIR_INTERNAL tir_real_unary *tir_real_unary_of(tir_opcode code);
+TIR_INTERNAL tir_real_binary *tir_real_binary_of(tir_opcode code);
+
 /* Whether tir_evaluate_op takes this op. */
 static inline bool tir_is_foldable(const tir_op *op) { return op->code < TIR_OP_WHILE && op->regions.n == 0; }
 

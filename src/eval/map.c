@@ -7,9 +7,6 @@
 
 enum { TIR_EVAL_RUN = 32 };
 
-typedef double tir_real_unary(double x);
-typedef double tir_real_binary(double x, double y);
-
 /* Maps at most TIR_EVAL_RUN elements. The result may be the very memory of an operand. */
 typedef void tir_eval_mapper(const tir_eval_map *m, const void *const *in, void *out, int64_t count);
 
@@ -49,7 +46,7 @@ static double tir_real_divide(double x, double y) { return x / y; }
 static double tir_real_maximum(double x, double y) { return x > y || x != x || (x == y && signbit(y)) ? x : y; }
 static double tir_real_minimum(double x, double y) { return x < y || x != x || (x == y && signbit(x)) ? x : y; }
 
-static tir_real_unary *tir_real_unary_of(tir_opcode code) {
+tir_real_unary *tir_real_unary_of(tir_opcode code) {
     switch (code) {
     case TIR_OP_ABS: return fabs;
     case TIR_OP_NEGATE: return tir_real_negate;
@@ -102,7 +99,7 @@ static double tir_real_power(double a, double b) { return (double)powl(a, b); }
 static double tir_real_power(double a, double b) { return pow(a, b); }
 #endif
 
-static tir_real_binary *tir_real_binary_of(tir_opcode code) {
+tir_real_binary *tir_real_binary_of(tir_opcode code) {
     switch (code) {
     case TIR_OP_ADD: return tir_real_add;
     case TIR_OP_SUBTRACT: return tir_real_subtract;

@@ -158,6 +158,25 @@ void *tir_load_tile(const tir_tile *t, const tir_access *a, int64_t offset) {
     return tile;
 }
 
+/* Histograms, segment sums and the gradient of a gather add single elements, which must not cost a call each. */
+#define TIR_ADD_EACH(T)                                                                                                \
+    for (int64_t i = first; i < end; i++)                                                                              \
+        if (table[i * table_step] >= 0) ((T *)to)[i * step + table[i * table_step]] += ((const T *)from)[i]
+
+static void tir_add_one_by_one(const tir_access *a, void *to, const void *from, const int32_t *table, int64_t first,
+                               int64_t end) {
+    const int64_t step = a->walk.column, table_step = a->second.column;
+    if (a->dtype == TIR_F32) {
+        TIR_ADD_EACH(float);
+    } else if (a->dtype == TIR_F64) {
+        TIR_ADD_EACH(double);
+    } else if (a->width == 4) {
+        TIR_ADD_EACH(uint32_t);
+    } else {
+        TIR_ADD_EACH(uint64_t);
+    }
+}
+
 static void tir_put_one_by_one(const tir_access *a, char *to, const char *from, const int32_t *table, int64_t first,
                                int64_t end) {
     for (int64_t i = first; i < end; i++) {
@@ -182,7 +201,10 @@ static void tir_put_row(const tir_tile *t, const tir_access *a, char *to, const 
         else if (done)
             a->combine(start, start, from, NULL, done);
     }
-    tir_put_one_by_one(a, to, from, table, done, t->columns);
+    if (a->adds)
+        tir_add_one_by_one(a, to, from, table, done, t->columns);
+    else
+        tir_put_one_by_one(a, to, from, table, done, t->columns);
 }
 
 void tir_store_tile(const tir_tile *t, const tir_access *a, char *memory) {

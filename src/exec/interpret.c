@@ -24,14 +24,18 @@
     } while (0)
 #endif
 
-/* Cells are read through memcpy, since a bitcast gives one cell two types. The compiler drops the unused reads. */
+/* A bitcast gives one cell two types. Through memcpy, GCC would take floats by way of the integer registers. */
+#if TIR_GNU
+#define TIR_ANY_BYTES __attribute__((may_alias, aligned(1)))
+#else
+#define TIR_ANY_BYTES
+#endif
 #define TIR_COMPUTE(Out, In, formula)                                                                                  \
-    In a, b, c;                                                                                                        \
-    memcpy(&a, cells + i->a, sizeof a);                                                                                \
-    memcpy(&b, cells + i->b, sizeof b);                                                                                \
-    memcpy(&c, cells + i->c, sizeof c);                                                                                \
-    Out d = (Out)(formula);                                                                                            \
-    memcpy(cells + i->d, &d, sizeof d)
+    typedef In TIR_ANY_BYTES operand;                                                                                  \
+    typedef Out TIR_ANY_BYTES result;                                                                                  \
+    const In a = *(operand *)(cells + i->a), b = *(operand *)(cells + i->b), c = *(operand *)(cells + i->c);           \
+    (void)b, (void)c;                                                                                                  \
+    *(result *)(cells + i->d) = (Out)(formula)
 
 /* Each instruction that only computes is a function, so that a pair can call two. */
 #define TIR_DO(name) tir_do_##name

@@ -46,6 +46,7 @@ typedef struct tir_instruction {
         int64_t limit;
         tir_scalar_f32 *f32;
         tir_scalar_f64 *f64;
+        double (*unary)(double x);
     } with;
 } tir_instruction;
 

@@ -41,7 +41,7 @@ static TIR_NOINLINE void tir_mend_huge_angles_64(double *out, const double *angl
 #define TIR_ELEMENTARY_FUNCTIONS(X)                                                                                    \
     X(RSQRT, rsqrt)                                                                                                    \
     X(EXP, exp)                                                                                                        \
-    X(EXPM1, expm1) X(LOG, log) X(LOG1P, log1p) X(LOGISTIC, logistic) X(ERF, erf) X(ERF_INV, erf_inv)
+    X(EXPM1, expm1) X(LOG, log) X(LOG1P, log1p) X(LOGISTIC, logistic) X(ERF, erf) X(ERFC, erfc) X(ERF_INV, erf_inv)
 
 #define TIR_DEFINE_ELEMENTARY_LOOP(op, name)                                                                           \
     static TIR_NOINLINE TIR_TARGET void TIR_NAME(loop_##name)(TIR_LOOP_PARAMETERS) {                                   \

@@ -207,6 +207,18 @@ TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erf)(TIR_VEC x) {
     return TIR_NAME(flip)(TIR_SELECT(TIR_LESS(size, TIR_SPLAT(1)), inner, outer), TIR_BITS_OF(x));
 }
 
+/* (1 + 2z) exp(z^2) erfc(z) stays between 1 and 1.3 (after Shepherd and Laframboise). */
+TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erfc)(TIR_VEC x) {
+    TIR_VEC z = TIR_NAME(lesser)(TIR_SPLAT(TIR_BY_BITS(10.25, 27.5)), TIR_NAME(abs)(x)), square = z * z;
+    TIR_VEC lost = -TIR_NAME(product_error)(z, z, square), width = z + z + 1;
+    TIR_NAME(exponential) e = TIR_NAME(split_exp)(-square, &lost);
+    TIR_VEC t = z / (z + 3), excess = t * TIR_FIT(scaled_erfc, t - (TIR_T)0.5);
+    TIR_VEC lead = 1 + e.head, rest = 1 - lead + e.head + e.tail;
+    TIR_VEC p = (lead + TIR_FMA(lead + rest, excess, rest)) / width;
+    p = TIR_NAME(scale_exp)(p, e.rounded_k, -square);
+    return TIR_SELECT(TIR_LESS(x, TIR_SPLAT(0)), 2 - p, p);
+}
+
 /* In w = -log(1 - x^2), the function is nearly linear, and then nearly a square root (after Giles). */
 TIR_INLINE TIR_TARGET TIR_VEC TIR_NAME(erf_inv)(TIR_VEC x) {
     TIR_VEC size = TIR_NAME(abs)(x), one = TIR_SPLAT(1), square = x * x;

@@ -35,6 +35,7 @@ typedef enum tir_loop_op {
     TIR_LOOP_COS,
     TIR_LOOP_TANH,
     TIR_LOOP_ERF,
+    TIR_LOOP_ERFC,
     TIR_LOOP_ERF_INV,
     /* out = a in another compute type, in the order of tir_lane */
     TIR_LOOP_TO_F32,
@@ -52,6 +53,7 @@ typedef enum tir_loop_op {
     TIR_LOOP_MAXIMUM,
     TIR_LOOP_MINIMUM,
     TIR_LOOP_POWER,
+    TIR_LOOP_ATAN2,
     TIR_LOOP_AND,
     TIR_LOOP_OR,
     TIR_LOOP_XOR,

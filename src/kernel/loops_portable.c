@@ -47,6 +47,7 @@ static inline uint64_t tir_saturate_unsigned(double x) { return x >= 0x1p64 ? UI
     X(POWER,     U##bits, uint##bits##_t, uint##bits##_t, tir_wrapping_power(a, b))
 #define TIR_PORTABLE_FLOAT_LOOPS(X, lane, type, remainder) \
     X(REMAINDER, lane, type, type,     remainder(a, b)) \
+    X(ATAN2,     lane, type, type,     atan2(a, b)) \
     X(TO_U32,    lane, type, uint32_t, tir_clamp64(tir_saturate_signed(a), 0, UINT32_MAX)) \
     X(TO_I64,    lane, type, int64_t,  tir_saturate_signed(a)) \
     X(TO_U64,    lane, type, uint64_t, tir_saturate_unsigned(a))

@@ -84,11 +84,6 @@
 
 /* Goes before a loop of a few constant trips, so that arrays of vectors stay in registers. With a sanitizer's
  * checks in every trip, clang would take minutes over one file. */
-#ifdef __has_feature
-#if __has_feature(address_sanitizer) || __has_feature(undefined_behavior_sanitizer)
-#define TIR_SANITIZED
-#endif
-#endif
 #if defined(TIR_SANITIZED) || defined(__SANITIZE_ADDRESS__)
 #define TIR_UNROLL
 #elif TIR_GNU && defined(__clang__)

@@ -24,17 +24,25 @@ static tir_loop_op tir_reduce_combiner(const tir_op *op) {
     return plain ? tir_combiner_of(code, from->dtype) : TIR_LOOP_END;
 }
 
+static bool tir_can_defer(const tir_planner *p, tir_value x) {
+    return tir_is_op(x, TIR_OP_MULTIPLY) && tir_is_wide_float(tir_dtype_of(x)) && tir_has_one_use(p, x);
+}
+
+/* Each turn of a recurrence waits for such a product. */
+static bool tir_scales_carry(tir_value product) {
+    const tir_value *in = product->op->in.v;
+    return (!in[0]->op && in[0]->depth > 0) || (!in[1]->op && in[1]->depth > 0);
+}
+
 /* A product whose one use is a sum is fused with it. This is decided here alone, so it has one rounding everywhere. */
 static void tir_defer_product(tir_planner *p, const tir_op *op) {
     if (TIR_X86 && !tir_isa_fuses(p->isa)) return; /* the interpreter's multiply-add needs FMA there */
     bool sums = op->code == TIR_OP_REDUCE && tir_reduce_combiner(op) == TIR_LOOP_ADD;
     int terms = op->code == TIR_OP_ADD || op->code == TIR_OP_SUBTRACT ? 2 : sums;
-    for (int i = terms - 1; i >= 0; i--) {
-        tir_value x = op->in.v[i];
-        if (!tir_is_op(x, TIR_OP_MULTIPLY) || !tir_is_wide_float(tir_dtype_of(x)) || !tir_has_one_use(p, x)) continue;
-        tir_state_of(p, x)->deferred = true;
-        return;
-    }
+    tir_value chosen = NULL;
+    for (int i = terms - 1; i >= 0; i--)
+        if (tir_can_defer(p, op->in.v[i]) && (!chosen || tir_scales_carry(op->in.v[i]))) chosen = op->in.v[i];
+    if (chosen) tir_state_of(p, chosen)->deferred = true;
 }
 
 /* An op that works in place, or only reshapes, wants its operand where its result should be. */
@@ -97,8 +105,10 @@ static bool tir_plan_op(tir_planner *p, const tir_op *op) {
         (op->code == TIR_OP_WHILE ? tir_plan_while : tir_plan_case)(p, op);
         return true;
     }
-    if (tir_is_map(op) && tir_recipe_of(p, op, &recipe)) {
-        if (tir_plan_scalar(p, op, &recipe)) return true;
+    bool has_recipe = tir_is_map(op) && tir_recipe_of(p, op, &recipe);
+    if (has_recipe && tir_plan_scalar(p, op, &recipe)) return true;
+    if (tir_is_map(op) && tir_plan_scalar_function(p, op)) return true;
+    if (has_recipe) {
         tir_fuse_map(p, op, &recipe);
     } else if (op->code == TIR_OP_REDUCE && tir_reduce_combiner(op) != TIR_LOOP_END) {
         tir_fuse_reduce(p, op, tir_reduce_combiner(op));

@@ -141,12 +141,19 @@ static tir_value tir_lower_division(tir_builder *b, tir_opcode code, tir_value x
     return code == TIR_OP_DIVIDE ? quotient : tir_sub(b, x, tir_mul(b, quotient, y));
 }
 
+static tir_value tir_lower_tangent(tir_builder *b, tir_value x) {
+    if (!tir_is_wide_float(tir_dtype_of(x))) return NULL;
+    tir_value sine = tir_unary(b, TIR_OP_SIN, x);
+    return tir_div(b, sine, tir_unary(b, TIR_OP_COS, x));
+}
+
 static tir_value tir_lower_map(tir_builder *b, const tir_op *op, tir_values in) {
     tir_value x = in.v[0];
     if (op->code == TIR_OP_CONVERT) return tir_lower_convert(b, x, tir_dtype_of(op->out.v[0]));
     if (tir_is(tir_dtype_of(x), TIR_KIND_COMPLEX)) return tir_lower_complex(b, op->code, in);
     switch (op->code) {
     case TIR_OP_SQUARE: return tir_mul(b, x, x);
+    case TIR_OP_TAN: return tir_lower_tangent(b, x);
     case TIR_OP_RELU: return tir_binary_with(b, TIR_OP_MAXIMUM, x, 0);
     case TIR_OP_CLAMP: return tir_binary(b, TIR_OP_MINIMUM, tir_binary(b, TIR_OP_MAXIMUM, in.v[1], x), in.v[2]);
     case TIR_OP_NOT: return tir_dtype_of(x) == TIR_BOOL ? tir_binary_with(b, TIR_OP_XOR, x, 1) : NULL;

@@ -235,6 +235,8 @@ TIR_INTERNAL tir_loop_op tir_combiner_of(tir_opcode code, tir_dtype dtype);
 TIR_INTERNAL int64_t tir_cell_of(tir_planner *p, tir_value x);
 static inline bool tir_fits_cell(int width) { return width == 1 || width == 4 || width == 8; }
 TIR_INTERNAL bool tir_plan_scalar(tir_planner *p, const tir_op *op, const tir_recipe *recipe);
+/* The same for a function of floats that has no recipe, or no instruction. */
+TIR_INTERNAL bool tir_plan_scalar_function(tir_planner *p, const tir_op *op);
 /* False if the elements are too many, or of a width that cells do not have. */
 TIR_INTERNAL bool tir_copy_scalars(tir_planner *p, const tir_view *to, const tir_view *from, int width,
                                    const tir_dims *shape);

@@ -1,4 +1,5 @@
 /* Ops on one element, as instructions on cells. */
+#include "eval/eval.h"
 #include "plan/planner.h"
 
 static tir_code tir_sized_code(tir_code family, int width) { return (tir_code)(family + width / 4); }
@@ -73,19 +74,39 @@ static int64_t tir_result_cell(tir_planner *p, tir_value x) {
     return cell.address.offset;
 }
 
-bool tir_plan_scalar(tir_planner *p, const tir_op *op, const tir_recipe *recipe) {
-    tir_code code = tir_element_count(op->out.v[0]->type) == 1 ? tir_instruction_for(p, recipe) : TIR_CODE_END;
-    if (code == TIR_CODE_END) return false;
+static tir_instruction *tir_add_scalar(tir_planner *p, const tir_op *op, tir_code code, const tir_value *in,
+                                       int count) {
     int64_t cells[3] = {0, 0, 0};
-    for (int i = 0; i < recipe->count; i++) tir_view_of(p, recipe->in[i]); /* first, since a flush may take a cell */
-    for (int i = 0; i < recipe->count; i++) cells[i] = tir_cell_of(p, recipe->in[i]);
+    for (int i = 0; i < count; i++) tir_view_of(p, in[i]); /* first, since a flush may take a cell */
+    for (int i = 0; i < count; i++) cells[i] = tir_cell_of(p, in[i]);
     tir_use_up(p, op->in);
     int64_t result = tir_result_cell(p, op->out.v[0]);
     if (code == TIR_CODE_THREEFRY) cells[2] = tir_result_cell(p, op->out.v[1]);
-    tir_instruction *instruction = tir_add_instruction(p, code, result, cells[0], cells[1], cells[2]);
+    return tir_add_instruction(p, code, result, cells[0], cells[1], cells[2]);
+}
+
+bool tir_plan_scalar(tir_planner *p, const tir_op *op, const tir_recipe *recipe) {
+    tir_code code = tir_element_count(op->out.v[0]->type) == 1 ? tir_instruction_for(p, recipe) : TIR_CODE_END;
+    if (code == TIR_CODE_END) return false;
+    tir_instruction *instruction = tir_add_scalar(p, op, code, recipe->in, recipe->count);
     if (!instruction) return true;
     if (code == TIR_CODE_THREEFRY) instruction->with.limit = recipe->op == TIR_LOOP_THREEFRY_ODD;
     if (code == TIR_CODE_CALL_F32) instruction->with.f32 = tir_find_scalar_f32(p->isa, recipe->op);
     if (code == TIR_CODE_CALL_F64) instruction->with.f64 = tir_find_scalar_f64(p->isa, recipe->op);
+    return true;
+}
+
+bool tir_plan_scalar_function(tir_planner *p, const tir_op *op) {
+    const tir_type *type = op->out.v[0]->type;
+    if (tir_element_count(type) != 1 || !tir_is_wide_float(type->dtype) || tir_dtype_of(op->in.v[0]) != type->dtype)
+        return false;
+    tir_real_unary *unary = tir_real_unary_of(op->code);
+    tir_real_binary *binary = tir_real_binary_of(op->code);
+    if (!unary && !binary) return false;
+    tir_code narrow = unary ? TIR_CODE_UNARY_F32 : TIR_CODE_BINARY_F32,
+             wide = unary ? TIR_CODE_UNARY_F64 : TIR_CODE_CALL_F64;
+    tir_instruction *instruction = tir_add_scalar(p, op, type->dtype == TIR_F32 ? narrow : wide, op->in.v, op->in.n);
+    if (instruction && unary) instruction->with.unary = unary;
+    if (instruction && binary) instruction->with.f64 = binary;
     return true;
 }
