@@ -45792,8 +45792,9 @@ static void tir_count_block_uses(tir_planner *p, tir_values xs, const tir_op *us
     }
 }
 
+/* And is made in this block: a value that is lent to a branch is local there, but has been computed already. */
 static bool tir_has_one_use(const tir_planner *p, tir_value x) {
-    return tir_is_local(p, x) && tir_state_of(p, x)->uses == 1;
+    return x->depth == p->block->depth && tir_is_local(p, x) && tir_state_of(p, x)->uses == 1;
 }
 
 /* How the reduction combines, or TIR_LOOP_END if a tile program cannot do it. */

@@ -320,6 +320,15 @@ static void a_branch_in_a_loop_updates_in_place(void) {
         " stablehlo.return %v : !u }) : (!i) -> !u");
 }
 
+static void a_product_that_is_lent_to_a_branch_is_not_fused_there(void) {
+    check_against_reference(
+        "!v = tensor<17xf64> func.func @main(%x: !v, %y: !v, %k: tensor<i32>) -> !v {"
+        " %n = stablehlo.negate %x : !v %p = stablehlo.multiply %n, %y : !v"
+        " %r = \"stablehlo.case\"(%k) ({ stablehlo.return %p : !v },"
+        " { %s = stablehlo.add %x, %p : !v stablehlo.return %s : !v }) : (tensor<i32>) -> !v return %r : !v }",
+        fill_with_ordinary, 0);
+}
+
 static void a_product_of_each_row_leaves_its_loop(void) {
     buffer text = {0};
     write_loop(&text, 100,
@@ -376,6 +385,7 @@ void plan_tests(void) {
     RUN(a_product_with_two_uses_is_rounded_once);
     RUN(a_stencil_swaps_two_buffers);
     RUN(a_branch_in_a_loop_updates_in_place);
+    RUN(a_product_that_is_lent_to_a_branch_is_not_fused_there);
     RUN(a_product_of_each_row_leaves_its_loop);
     RUN(work_on_bound_inputs_is_done_once);
     RUN(planning_survives_every_failed_allocation);

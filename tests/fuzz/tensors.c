@@ -43,24 +43,23 @@ static void read_all(tir_archive *archive) {
     tir_archive_free(archive);
 }
 
-/* An archive that owns its bytes moves them about. */
-static tir_archive *load_from_pipe(const uint8_t *data, size_t size, const tir_options *options) {
-    int ends[2];
+/* An archive that owns its bytes moves them about, and reads safetensors piece by piece. */
+static tir_archive *load_from_file(const uint8_t *data, size_t size, const tir_options *options) {
+    static FILE *file;
     char path[32];
-    if (size > 4096 || pipe(ends) != 0) return NULL;
-    bool written = write(ends[1], data, size) == (ssize_t)size;
-    close(ends[1]);
-    snprintf(path, sizeof path, "/dev/fd/%d", ends[0]);
-    tir_archive *archive = written ? tir_archive_load(path, options, NULL) : NULL;
-    close(ends[0]);
-    return archive;
+    if (!file) file = tmpfile();
+    int number = file ? fileno(file) : -1;
+    bool written = pwrite(number, data, size, 0) == (ssize_t)size && ftruncate(number, (off_t)size) == 0;
+    require(written, "a temporary file is written", &(tir_error){0});
+    snprintf(path, sizeof path, "/dev/fd/%d", number);
+    return tir_archive_load(path, options, NULL);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     seed_from(data, size);
     failing_heap heap = unreliable_heap(6);
     const tir_options options = {.allocator = allocator_of(&heap), .memory_limit = MEMORY_LIMIT};
-    read_all(random_below(4) ? tir_archive_open(data, size, &options, NULL) : load_from_pipe(data, size, &options));
+    read_all(random_below(4) ? tir_archive_open(data, size, &options, NULL) : load_from_file(data, size, &options));
     read_all(tir_archive_parse((const char *)data, size, any_dtype(), &options, NULL));
     require(heap.live == 0, "nothing leaks", &(tir_error){0});
     return 0;
