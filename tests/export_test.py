@@ -1,4 +1,4 @@
-"""usage: export_test.py [-k TEXT]   Tests examples/python/tensorir_export.py with build/tensorir, or $TENSORIR.
+"""usage: export_test.py [-k TEXT]   Tests examples/python/tensorir_export.py with build/tensorir.
 
 It needs jax and flax. An export compares its results and their derivatives with JAX's, so one that ends without a
 note has passed those checks.
@@ -6,7 +6,6 @@ note has passed those checks.
 
 import ast
 import functools
-import os
 import subprocess
 import sys
 import tempfile
@@ -22,7 +21,7 @@ from flax import linen, nnx
 from jax import lax
 
 ROOT = Path(__file__).resolve().parent.parent
-TOOL = os.environ.get("TENSORIR", str(ROOT / "build/tensorir"))
+TOOL = ROOT / "build/tensorir"
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(ROOT / "examples/python"))
 import tensorir_export  # noqa: E402

@@ -30,9 +30,9 @@ import numpy as np
 from jax.extend import core
 from jax.interpreters import mlir
 from jaxlib.mlir import ir
-from jaxlib.mlir.dialects import func, stablehlo
 
 Flat = Callable[..., Sequence[Any]]  # a function from arrays to a list of arrays
+_spec: Any = jax.ShapeDtypeStruct
 
 
 class ExportError(Exception):
@@ -128,11 +128,11 @@ def _is_data(leaf: Any) -> bool:
 
 
 def _is_key(x: Any) -> bool:
-    return isinstance(x, jax.Array) and bool(jax.dtypes.issubdtype(x.dtype, jax.dtypes.prng_key))
+    return isinstance(x, jax.Array) and bool(jnp.issubdtype(x.dtype, jax.dtypes.prng_key))
 
 
 def _is_inexact(x: Any) -> bool:
-    return bool(jax.dtypes.issubdtype(x.dtype, jnp.inexact))
+    return hasattr(x, "dtype") and bool(jnp.issubdtype(x.dtype, jnp.inexact))
 
 
 def _key_bits(leaf: Any) -> Any:
@@ -182,20 +182,24 @@ def _without_modules(tree: Any) -> tuple[Any, Callable[[Any], Any]]:
     if nnx is None:
         return tree, lambda plain: plain
     kinds = (nnx.Module, nnx.Rngs, nnx.Optimizer, nnx.State)
-    nodes, structure = jax.tree.flatten(tree, is_leaf=lambda node: isinstance(node, kinds))
-    splits = [nnx.split(node) if isinstance(node, kinds) else None for node in nodes]
 
-    def restore(plain: Any) -> Any:
-        parts = zip(splits, structure.flatten_up_to(plain))
-        return structure.unflatten(nnx.merge(split[0], part) if split else part for split, part in parts)
+    def is_module(node: Any) -> bool:
+        return isinstance(node, kinds)
 
-    return structure.unflatten(nnx.to_pure_dict(s[1]) if s else node for s, node in zip(splits, nodes)), restore
+    def take_apart(node: Any) -> Any:
+        return nnx.to_pure_dict(nnx.state(node)) if is_module(node) else node
+
+    def put_together(node: Any, state: Any) -> Any:
+        return nnx.merge(nnx.graphdef(node), state) if is_module(node) else state
+
+    plain = jax.tree.map(take_apart, tree, is_leaf=is_module)
+    return plain, lambda changed: jax.tree.map(put_together, tree, changed, is_leaf=is_module)
 
 
 def _flatten(function: Callable[..., Any], arguments: Sequence[Any], rename: Callable[[str], str]) -> _Model:
     roots = ["model", *_argument_names(function, len(arguments))]
     plain, restore = _without_modules([function, *arguments])
-    pairs, structure = jax.tree_util.tree_flatten_with_path(plain)
+    pairs = jax.tree.leaves_with_path(plain)
     if any(isinstance(leaf, jax.ShapeDtypeStruct) for _, leaf in pairs):
         raise ExportError('give real arrays as examples, and symbolic sizes as shapes={"x": "batch, _"}')
     data = [(path, leaf) for path, leaf in pairs if _is_data(leaf)]
@@ -208,7 +212,7 @@ def _flatten(function: Callable[..., Any], arguments: Sequence[Any], rename: Cal
                 return jax.random.wrap_key_data(next(given), impl=jax.random.key_impl(leaf))
             return next(given) if _is_data(leaf) else leaf
 
-        callee, *rest = restore(structure.unflatten([revive(leaf) for _, leaf in pairs]))
+        callee, *rest = restore(jax.tree.map(revive, plain))
         return {"result": jax.tree.map(_key_bits, _without_modules(callee(*rest))[0])}
 
     paths = _names(_dotted([roots[path[0].idx], *path[1:]]) for path, _ in data)
@@ -220,24 +224,24 @@ def _flatten(function: Callable[..., Any], arguments: Sequence[Any], rename: Cal
 # ---- Keeping derivatives ----
 # JAX forgets these when it lowers, so each is first replaced in the jaxpr by a primitive that lowers to a marker.
 
-_CUSTOM = {"custom_jvp_call", "custom_vjp_call", "custom_linear_solve"}
-_FORMULAS = {"random_gamma", "bessel_i0e"}  # These lower to code whose derivative is not theirs.
+_CUSTOM = {"custom_jvp_call", "custom_vjp_call", "custom_linear_solve", "call_hi_primitive"}
 
-_stop_p = core.Primitive("tensorir_stop_gradient")
+_stop_p: Any = core.Primitive("tensorir_stop_gradient")
 _stop_p.def_abstract_eval(lambda x: x)
 
-_ruled_p = core.Primitive("tensorir_with_rules")
+_ruled_p: Any = core.Primitive("tensorir_with_rules")
 _ruled_p.multiple_results = True
 _ruled_p.def_abstract_eval(lambda *_, name, body, rules: body.out_avals)
 
 
 def _lower_stop(context: Any, x: Any) -> list[Any]:
-    module = context.module_context
-    identity = func.FuncOp("stop_gradient", ([x.type], [x.type]), visibility="private", ip=module.ip)
-    module.symbol_table.insert(identity)
-    with ir.InsertionPoint(identity.add_entry_block()):
-        func.ReturnOp(list(identity.arguments))
-    return list(stablehlo.CompositeOp([x.type], [x], "tensorir.stop_gradient", identity.name.value).results)
+    text = f"func.func private @stop_gradient(%x: {x.type}) -> {x.type} {{ return %x : {x.type} }}"
+    identity = context.module_context.symbol_table.insert(ir.Operation.parse(text))
+    attributes: dict[str, Any] = {
+        "name": ir.StringAttr.get("tensorir.stop_gradient"),
+        "decomposition": ir.FlatSymbolRefAttr.get(identity.value),
+    }
+    return list(ir.Operation.create("stablehlo.composite", [x.type], [x], attributes).results)
 
 
 def _lower_ruled(context: Any, *operands: Any, name: str, body: Any, rules: Any) -> list[Any]:
@@ -287,17 +291,46 @@ def _first_line(error: Exception) -> str:
     return re.split(r"\n|\. ", f"{kind}{error}")[0]
 
 
-def _has_own_derivative(equation: Any) -> bool:
-    if not all(any(_is_inexact(v.aval) for v in side) for side in (equation.invars, equation.outvars)):
+def _bind(equation: Any, *arguments: Any) -> list[Any]:
+    primitive = equation.primitive
+    return jax.tree.leaves(primitive.bind(*arguments, **primitive.get_bind_params(equation.params)))
+
+
+def _low(jaxpr: Any) -> Any:
+    """Expands JAX's high-level primitives, which have no lowering of their own."""
+    return jax.jit(core.jaxpr_as_fun(jaxpr)).trace(*jaxpr.in_avals).lojax.jaxpr if jaxpr.is_high else jaxpr
+
+
+def _is_formula(equation: Any) -> bool:
+    """Whether it is an elementwise function that lowers to code with branches, loops or tricks on bits. The derivative
+    of such code, as of sinpi's or the gamma sampler's, is not that of the function."""
+    if equation.primitive.name == "sign":
+        return bool(equation.invars[0].aval.dtype.kind == "c")  # JAX takes it for constant
+    if any(True for _ in core.jaxprs_in_params(equation.params)) or equation.effects:
         return False
-    kind = equation.primitive.name
-    return kind in _CUSTOM or kind in _FORMULAS or (kind == "sign" and equation.invars[0].aval.dtype.kind == "c")
+    scalars = [_spec((), v.aval.dtype) for v in equation.invars]
+    if not all(_is_inexact(x) or jnp.issubdtype(x.dtype, jax.dtypes.prng_key) for x in scalars):
+        return False
+    try:
+        text = jax.jit(functools.partial(_bind, equation)).trace(*scalars).lower(lowering_platforms=("cpu",)).as_text()
+    except Exception:  # It is not elementwise.
+        return False
+    return bool(re.search(r"stablehlo\.(select|while|bitcast_convert)", text))
 
 
 class _Marker:
     def __init__(self, order: int, notes: list[str]) -> None:
         self.order, self.notes = order, notes
         self.done: dict[tuple[int, int], tuple[Any, Any]] = {}
+        self.formulas: dict[tuple[Any, ...], bool] = {}
+
+    def has_own_derivative(self, equation: Any) -> bool:
+        if not all(any(_is_inexact(v.aval) for v in side) for side in (equation.invars, equation.outvars)):
+            return False
+        key = (equation.primitive, *(v.aval.dtype for v in equation.invars if _is_inexact(v.aval)))
+        if key not in self.formulas:
+            self.formulas[key] = equation.primitive.name in _CUSTOM or _is_formula(equation)
+        return self.formulas[key]
 
     def mark(self, value: Any, order: int) -> Any:
         """Rewrites a jaxpr, or those in a parameter. What holds nothing to mark stays the same object."""
@@ -313,7 +346,7 @@ class _Marker:
         return self.done[id(value), order][1]
 
     def mark_jaxpr(self, jaxpr: Any, order: int) -> Any:
-        if not isinstance(jaxpr, core.Jaxpr):
+        if type(jaxpr) is not core.Jaxpr:  # Newer versions of JAX have the one class only.
             inner = self.mark(jaxpr.jaxpr, order)
             return jaxpr if inner is jaxpr.jaxpr else jaxpr.replace(jaxpr=inner)
         equations = [self.mark_equation(each, order) for each in jaxpr.eqns]
@@ -322,7 +355,7 @@ class _Marker:
     def mark_equation(self, equation: Any, order: int) -> Any:
         if equation.primitive.name == "stop_gradient" and _is_inexact(equation.invars[0].aval):
             return equation.replace(primitive=_stop_p)
-        if order > 0 and _has_own_derivative(equation) and (params := self.rules_of(equation, order)):
+        if order > 0 and self.has_own_derivative(equation) and (params := self.rules_of(equation, order)):
             return equation.replace(primitive=_ruled_p, params=params)
         params = {key: self.mark(value, order) for key, value in equation.params.items()}
         unchanged = all(params[key] is equation.params[key] for key in params)
@@ -332,9 +365,7 @@ class _Marker:
         primitive, inner = equation.primitive, equation.params.get("call_jaxpr")
         name = re.sub(r"\W", "_", inner.jaxpr.debug_info.func_name if inner else primitive.name)
         ins, outs = ([v.aval for v in side] for side in (equation.invars, equation.outvars))
-
-        def body(*arguments: Any) -> Sequence[Any]:
-            return jax.tree.leaves(primitive.bind(*arguments, **primitive.get_bind_params(equation.params)))
+        body = functools.partial(_bind, equation)
 
         def trace_rule(mode: str) -> Any:
             seeds = [aval for aval in (ins if mode == "jvp" else outs) if _is_inexact(aval)]
@@ -344,7 +375,7 @@ class _Marker:
                 raise ExportError("it has side effects")
             if any(isinstance(each, jax.core.Tracer) for each in rule.consts):
                 raise ExportError("its rule uses a traced value that is not one of its arguments")
-            return self.mark(rule, order - 1)
+            return _low(self.mark(rule, order - 1))
 
         rules, reason = [], ""
         for mode in ["vjp"] if primitive.name == "custom_vjp_call" else ["jvp", "vjp"]:
@@ -353,7 +384,9 @@ class _Marker:
             except Exception as error:  # The rule is the user's code, which JAX runs here for the first time.
                 reason = reason or _first_line(error)
         if rules:
-            return {"name": name, "body": jax.make_jaxpr(body)(*ins), "rules": tuple(rules)}
+            return {"name": name, "body": _low(jax.make_jaxpr(body)(*ins)), "rules": tuple(rules)}
+        if primitive.name not in _CUSTOM:  # JAX has no derivative to keep.
+            return None
         when = "" if order == self.order else f" in derivatives of order {self.order - order + 1} and up"
         self.notes.append(f"the custom derivative of `{name}` is not kept{when}, so its body counts: {reason}")
         return None
@@ -367,7 +400,7 @@ def _specs(model: _Model, shapes: Mapping[str, str], scope: Any) -> list[Any]:
     for name, shape in shapes.items():
         for i in _select(model.paths, [name]):
             sizes[i] = jax.export.symbolic_shape(shape, like=model.arrays[i].shape, scope=scope)
-    return [jax.ShapeDtypeStruct(shape, array.dtype) for shape, array in zip(sizes, model.arrays)]
+    return [_spec(shape, array.dtype) for shape, array in zip(sizes, model.arrays)]
 
 
 def _lower(
@@ -377,7 +410,7 @@ def _lower(
     scope = jax.export.SymbolicScope()
     specs = _specs(model, shapes, scope)
     jaxpr, results = jax.make_jaxpr(model.call, return_shape=True)(*specs)
-    outputs = _names(_dotted(path) for path, _ in jax.tree_util.tree_flatten_with_path(results)[0])
+    outputs = _names(_dotted(path) for path, _ in jax.tree.leaves_with_path(results))
     marked = core.jaxpr_as_fun(_Marker(order, notes).mark(jaxpr, order))
     traced = jax.jit(lambda *xs: marked(*xs), keep_unused=True, donate_argnums=donated).trace(*specs)
     module = traced.lower(lowering_platforms=("cpu",)).compiler_ir()
@@ -389,7 +422,7 @@ def _lower(
 
 def _main(module: Any, inputs: list[str], outputs: list[str], specs: list[Any], scope: Any) -> str:
     """Makes JAX's `main` private, and gives the text of one that has names and finds the symbolic sizes for it."""
-    inner = ir.SymbolTable(module.operation)["main"]
+    inner: Any = ir.SymbolTable(module.operation)["main"]
     attributes = list(inner.arg_attrs) if "arg_attrs" in inner.attributes else [{}] * len(inner.type.inputs)
     hidden = len(attributes) - len(inputs)
     if not all("jax.global_constant" in each for each in attributes[:hidden]):
