@@ -236,10 +236,11 @@ _ruled_p.def_abstract_eval(lambda *_, name, body, rules: body.out_avals)
 
 def _lower_stop(context: Any, x: Any) -> list[Any]:
     text = f"func.func private @stop_gradient(%x: {x.type}) -> {x.type} {{ return %x : {x.type} }}"
-    identity = context.module_context.symbol_table.insert(ir.Operation.parse(text))
+    context.module_context.ip.insert(identity := ir.Operation.parse(text))
+    symbol = context.module_context.symbol_table.insert(identity)
     attributes: dict[str, Any] = {
         "name": ir.StringAttr.get("tensorir.stop_gradient"),
-        "decomposition": ir.FlatSymbolRefAttr.get(identity.value),
+        "decomposition": ir.FlatSymbolRefAttr.get(symbol.value),
     }
     return list(ir.Operation.create("stablehlo.composite", [x.type], [x], attributes).results)
 
@@ -346,7 +347,8 @@ class _Marker:
         return self.done[id(value), order][1]
 
     def mark_jaxpr(self, jaxpr: Any, order: int) -> Any:
-        if type(jaxpr) is not core.Jaxpr:  # Newer versions of JAX have the one class only.
+        is_wrapper = not isinstance(jaxpr, core.Jaxpr)
+        if is_wrapper:
             inner = self.mark(jaxpr.jaxpr, order)
             return jaxpr if inner is jaxpr.jaxpr else jaxpr.replace(jaxpr=inner)
         equations = [self.mark_equation(each, order) for each in jaxpr.eqns]
