@@ -115,9 +115,9 @@ def check_generation() -> None:
         require(peak <= 1.2 * size, f"{when} peaks at {peak / 1e6:.0f} MB, {peak / size:.2f} times the weights")
     for (prompt, count), tokens in zip(cases, ours):
         require(tokens == generate(weights, prompt, count)[0], f"{len(tokens)} tokens after {prompt[:32]!r} are JAX's")
-    require(tokenizer.decode_tokens(ours[0]).startswith(PUBLISHED), "the first are those that Hugging Face publishes")
+    require(tokenizer.decode(ours[0]).startswith(PUBLISHED), "the first are those that Hugging Face publishes")
     text = gpt2(TEXTS[2], "-n", "20", "-t", "2").stdout
-    require(text == tokenizer.decode_tokens(ours[2]) + "\n", "two threads write the same text as Hugging Face decodes")
+    require(text == tokenizer.decode(ours[2]) + "\n", "two threads write the same text as Hugging Face decodes")
 
 
 def compare_speed(cores: int) -> None:
