@@ -113,8 +113,10 @@ expect 0 'cannot write kept/out1.npy' "mkdir -p kept/out1.npy.part/in-the-way &&
     ! tensorir run dot.mlir $both --output-dir kept && grep -q old kept/out0.npy && [ ! -e kept/out0.npy.part ]"
 [ ! -c /dev/full ] || expect 1 'cannot write to standard output' 'tensorir print dot.mlir >/dev/full'
 expect 0 'cannot write to standard output' 'tensorir run large.mlir | true'
-expect 0 'cannot write kept/out0.npy' "ulimit -f 8 && ! tensorir run large.mlir --output-dir kept &&
-    grep -q old kept/out0.npy && [ ! -e kept/out0.npy.part ]"
+# Windows has no such limit: it would end Wine itself.
+[ "${tool%.exe}" != "$tool" ] ||
+    expect 0 'cannot write kept/out0.npy' "ulimit -f 8 && ! tensorir run large.mlir --output-dir kept &&
+        grep -q old kept/out0.npy && [ ! -e kept/out0.npy.part ]"
 
 expect 1 '|  %gap = stablehlo.subtract %w, %y : tensor<2xf32>|                                ^|' \
     "sed 's/subtract %w, %x/subtract %w, %y/' dot.mlir | tensorir check -"
