@@ -102,6 +102,9 @@ expect 0 '13.0|[0.0, 0.0]' "tensorir run dot.mlir $both --output-dir out &&
 expect 0 '[-1, -2, -3]' "tensorir run dynamic.mlir --input '[1, 2, 3]'"
 expect 1 'input 1, x, a tensor<2xf32>, is missing' "tensorir run dot.mlir --input '[3, 5]'"
 expect 1 'too many inputs' "tensorir run dot.mlir $both --input 1"
+pair='{"w":{"dtype":"U8","shape":[1],"data_offsets":[0,1]},"x":{"dtype":"U8","shape":[1],"data_offsets":[1,2]}}'
+printf '\151\0\0\0\0\0\0\0%sab' "$pair" >pair.safetensors
+expect 1 'several tensors: give it with --weights' 'tensorir run dot.mlir --input pair.safetensors'
 expect 1 'the names are w, x' 'tensorir run dot.mlir --input y=1'
 expect 1 'input 0 is tensor<f32>, but must be tensor<2xf32>' 'tensorir run dot.mlir --input 1'
 expect 1 'cannot read w.npy' 'tensorir run dot.mlir --input w.npy'

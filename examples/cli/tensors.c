@@ -54,6 +54,7 @@ static void read_input(const char *word, const tir_signature *signature, int ind
     tir_options options = {.file = label};
     tir_archive *archive = literal ? tir_archive_parse(word, strlen(word), like->dtype, &options, error)
                                    : tir_archive_load(word, &options, error);
+    if (tir_archive_name(archive, 1)) fail(error, "%s holds several tensors: give it with --weights", word);
     take_tensor(archive, NULL, like, input, error);
     tir_archive_free(archive);
 }
