@@ -8,13 +8,12 @@
 # make bench      time the tool beside its peers, and rewrite the figures in docs/performance.md
 #
 # The self-test in other builds:
-# make test-sanitized   under AddressSanitizer and UndefinedBehaviorSanitizer
 # make test-portable    with TIR_NO_SIMD
 # make test-avx512      with AVX-512 emulated on AVX2
 # make test-cblas       the products, with TIR_CBLAS and OpenBLAS
 # make test-neon        for aarch64, under QEMU
 # make test-platforms   the other platforms: test-tcc, test-arm, test-s390x, test-x87, test-windows and test-cortex-m4
-# docs/embedding.md names the Debian packages that these need.
+# docs/embedding.md names the Debian packages that these need. tests/sanitize has the sanitized builds.
 CFLAGS ?= -O2
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -47,7 +46,7 @@ HELPERS = $(filter-out tests/main.c $(TESTS),$(wildcard tests/*.c))
 endif
 
 PLATFORMS = test-tcc test-arm test-s390x test-x87 test-windows
-VARIANTS = test-sanitized test-portable test-avx512 test-neon $(PLATFORMS)
+VARIANTS = test-portable test-avx512 test-neon $(PLATFORMS)
 .PHONY: all hello examples test single install uninstall models bench clean FORCE
 .PHONY: self-test test-cblas test-platforms test-cortex-m4 $(VARIANTS)
 all: $(BUILD)/tensorir
@@ -64,7 +63,6 @@ test: $(BUILD)/selftest $(if $(ONLY),,$(BUILD)/tensorir)
 self-test: $(BUILD)/selftest
 	$(EMULATOR) $<$(EXE) $(ONLY)
 
-test-sanitized: VARIANT = self-test CFLAGS='-Og -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all'
 test-portable: VARIANT = self-test CFLAGS='-Og -DTIR_NO_SIMD'
 test-avx512: VARIANT = self-test CFLAGS='-Og -Wno-psabi -include tests/emulate_avx512.h'
 test-neon: VARIANT = self-test CFLAGS=-O1 CC=aarch64-linux-gnu-gcc LDFLAGS=-static EMULATOR=qemu-aarch64
