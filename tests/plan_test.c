@@ -329,6 +329,15 @@ static void a_product_that_is_lent_to_a_branch_is_not_fused_there(void) {
         fill_with_ordinary, 0);
 }
 
+static void a_value_that_one_branch_lends_on_is_safe_in_the_next(void) {
+    CHECK_RUN("!v = tensor<9xf64> !i = tensor<i32> func.func @main(%x: !v, %k: !i) -> (!v, !v) {"
+        " %p = stablehlo.negate %x : !v %r:2 = \"stablehlo.case\"(%k) ({"
+        " %q = \"stablehlo.case\"(%k) ({ stablehlo.return %p : !v }, { stablehlo.return %x : !v }) : (!i) -> !v"
+        " stablehlo.return %q, %x : !v, !v }, { %s = stablehlo.add %x, %x : !v stablehlo.return %s, %p : !v, !v })"
+        " : (!i) -> (!v, !v) return %r#0, %r#1 : !v, !v }",
+        "[1, 2, 3, 4, 5, 6, 7, 8, 9]; 1", "[2, 4, 6, 8, 10, 12, 14, 16, 18]; [-1, -2, -3, -4, -5, -6, -7, -8, -9]", 0);
+}
+
 static void a_product_of_each_row_leaves_its_loop(void) {
     buffer text = {0};
     write_loop(&text, 100,
@@ -386,6 +395,7 @@ void plan_tests(void) {
     RUN(a_stencil_swaps_two_buffers);
     RUN(a_branch_in_a_loop_updates_in_place);
     RUN(a_product_that_is_lent_to_a_branch_is_not_fused_there);
+    RUN(a_value_that_one_branch_lends_on_is_safe_in_the_next);
     RUN(a_product_of_each_row_leaves_its_loop);
     RUN(work_on_bound_inputs_is_done_once);
     RUN(planning_survives_every_failed_allocation);
