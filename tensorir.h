@@ -46267,6 +46267,8 @@ static tir_buffer *tir_case_buffer(tir_planner *p, const tir_op *op, int i, tir_
 static void tir_plan_branch(tir_planner *p, const tir_block *branch, tir_value *loans, tir_buffer **results) {
     const tir_block *outer = p->block;
     tir_set_owners(results, branch->results.n, branch->depth);
+    for (int i = 0; i < branch->results.n; i++) /* for each branch afresh, as one may lend it on to its own */
+        if (loans[i]) tir_state_of(p, loans[i])->depth = branch->depth;
     tir_enter_block(p, branch, results);
     for (int i = 0; i < branch->results.n; i++) {
         const tir_values loan = {loans[i] != NULL, loans + i};

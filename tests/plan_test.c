@@ -330,7 +330,8 @@ static void a_product_that_is_lent_to_a_branch_is_not_fused_there(void) {
 }
 
 static void a_value_that_one_branch_lends_on_is_safe_in_the_next(void) {
-    CHECK_RUN("!v = tensor<9xf64> !i = tensor<i32> func.func @main(%x: !v, %k: !i) -> (!v, !v) {"
+    CHECK_RUN(
+        "!v = tensor<9xf64> !i = tensor<i32> func.func @main(%x: !v, %k: !i) -> (!v, !v) {"
         " %p = stablehlo.negate %x : !v %r:2 = \"stablehlo.case\"(%k) ({"
         " %q = \"stablehlo.case\"(%k) ({ stablehlo.return %p : !v }, { stablehlo.return %x : !v }) : (!i) -> !v"
         " stablehlo.return %q, %x : !v, !v }, { %s = stablehlo.add %x, %x : !v stablehlo.return %s, %p : !v, !v })"

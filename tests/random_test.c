@@ -22,7 +22,10 @@ static bool begin_trial(trial *t, uint64_t seed) {
     memset(t, 0, sizeof *t);
     t->seed = seed;
     random_seed(seed);
-    generate_program(&t->text, 2 + (int)random_below(seed % 4 ? 10 : 40));
+    if (seed % 3 == 2)
+        generate_control_flow(&t->text);
+    else
+        generate_program(&t->text, 2 + (int)random_below(seed % 4 ? 10 : 40));
     t->module = parse_text(t->text.text, &error);
     t->function = tir_find(t->module, NULL, &error);
     t->signature = tir_function_signature(t->function, &error);

@@ -196,7 +196,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     enum { PLAN, PRINTING, BATCHING, DERIVATIVES, CHECKS };
     seed_from(data, size);
     int check = (int)random_below(CHECKS);
-    generate_program(&text, 2 + (int)random_below(30));
+    if (random_below(2))
+        generate_control_flow(&text);
+    else
+        generate_program(&text, 2 + (int)random_below(30));
     for (char *at = text.text; check == DERIVATIVES && (at = strstr(at, "f32"));) memcpy(at, "f64", 3);
     tir_error error = {0};
     tir_module *module = parse_text(text.text, &error);
