@@ -23,7 +23,8 @@
  *
  * Three rules hold for every call.
  *   - A NULL handle passes through: the call fails and keeps the first error, so a chain needs one check.
- *   - NULL options are the defaults, and so is a zero in any field. Option structs grow only at the end.
+ *   - NULL options are the defaults, and so is a zero in any field. Option structs grow only at the end, so
+ *     build against the header of the library that you link. A shared library's name holds its minor version.
  *   - The library never prints, exits or keeps global state.
  *
  * Switches, to define beside TENSORIR_IMPLEMENTATION. None changes a struct or a declaration.
@@ -162,7 +163,8 @@ typedef struct tir_allocator {
     void *user;
 } tir_allocator;
 
-/* Asked now and then during long work. Once it returns true, the call fails with TIR_ERROR_CANCELLED. */
+/* Asked now and then during long work, by any of a runner's threads. Once it returns true, the call fails with
+ * TIR_ERROR_CANCELLED. */
 typedef struct tir_cancel {
     bool (*requested)(void *user);
     void *user;
@@ -202,7 +204,10 @@ typedef struct tir_custom_call {
 } tir_custom_call;
 
 /* How processes reach one another. Process p is replica * partitions + partition. `all_gather` is called by each of
- * the `count` processes in `group`, and puts the `size` bytes that group[i] sends at `received + i * size`. */
+ * the `count` processes in `group`, and puts the `size` bytes that group[i] sends at `received + i * size`.
+ * A group holds this process and at least one other, and its members make their calls in the same order, each on the
+ * thread that called tir_run. `received` does not overlap `sent`. Returning false fails the run. Every collective is
+ * made from this one, and so moves `count` times its operand. */
 typedef struct tir_collectives {
     int replica, partition; /* this process */
     bool (*all_gather)(void *user, const int32_t *group, int count, const void *sent, void *received, size_t size);
@@ -343,7 +348,8 @@ typedef enum tir_cpu {
 
 typedef struct tir_compile_options {
     /* One for each of the function's first `bound_count` inputs. An input with `data` keeps that memory, which must
-     * not change or go while the program lives. It is no input of the program, and work on it alone is done once. */
+     * not change or go while the program lives. It is no input of the program, and work on it alone is done once.
+     * The program may also keep a packed copy. */
     const tir_tensor *bound;
     int bound_count;
     const tir_alias *aliases; /* besides those of tf.aliasing_output, and counted as the function counts */
@@ -412,7 +418,8 @@ TIR_API bool tir_runner_profile(const tir_runner *runner, int step, tir_profile 
  * tir_archive_free. A tensor points into them unless its alignment, byte order or axis order needs a copy. */
 TIR_API tir_archive *tir_archive_open(const void *bytes, size_t size, const tir_options *options, tir_error *error);
 
-/* The same for a file, which is read whole. */
+/* The same for a file, which may stay open, and must not change, until tir_archive_free. Of a safetensors file, only
+ * the tensors that are asked for are read. */
 TIR_API tir_archive *tir_archive_load(const char *path, const tir_options *options, tir_error *error);
 
 /* An archive of one tensor, from a literal such as `[[1, 2], [3, 4]]`, `true` or `(0.5, -1)`. The text is not kept. */
