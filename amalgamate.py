@@ -12,7 +12,10 @@ HEADER = ROOT / "tensorir.h"
 # Each folder includes only from those before it.
 FOLDERS = ["base", "kernel", "exec", "ir", "text", "eval", "simplify", "expand", "transform", "plan", "file", "public"]
 # What runs a program, or reads every byte of its text. The other sources follow base/small.inc.
-FAST = re.compile(r"(base|kernel|exec)/(?!lapack|dims|conv_shape|context)|eval/(map|walk|move)|text/(scan|parse_dense)|public/runner")
+FAST = re.compile(
+    r"(base|kernel|exec)/(?!context|dims|conv_shape|lapack)|eval/(map|walk|move)|text/(scan|parse_dense)|public/runner"
+)
+# Headers whose inline functions only those other sources call.
 LATE_HEADER = re.compile(r"(simplify|expand|transform|plan)/|ir/(builder|rules|emit)")
 INCLUDE = re.compile(r'#include "([^"]+)"')
 TEMPLATE = re.compile(r'#define TIR_TEMPLATE (".*")')

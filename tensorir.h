@@ -23,7 +23,8 @@
  *
  * Three rules hold for every call.
  *   - A NULL handle passes through: the call fails and keeps the first error, so a chain needs one check.
- *   - NULL options are the defaults, and so is a zero in any field. Option structs grow only at the end.
+ *   - NULL options are the defaults, and so is a zero in any field. Option structs grow only at the end, so
+ *     build against the header of the library that you link. A shared library's name holds its minor version.
  *   - The library never prints, exits or keeps global state.
  *
  * Switches, to define beside TENSORIR_IMPLEMENTATION. None changes a struct or a declaration.
@@ -162,7 +163,8 @@ typedef struct tir_allocator {
     void *user;
 } tir_allocator;
 
-/* Asked now and then during long work. Once it returns true, the call fails with TIR_ERROR_CANCELLED. */
+/* Asked now and then during long work, by any of a runner's threads. Once it returns true, the call fails with
+ * TIR_ERROR_CANCELLED. */
 typedef struct tir_cancel {
     bool (*requested)(void *user);
     void *user;
@@ -202,7 +204,10 @@ typedef struct tir_custom_call {
 } tir_custom_call;
 
 /* How processes reach one another. Process p is replica * partitions + partition. `all_gather` is called by each of
- * the `count` processes in `group`, and puts the `size` bytes that group[i] sends at `received + i * size`. */
+ * the `count` processes in `group`, and puts the `size` bytes that group[i] sends at `received + i * size`.
+ * A group holds this process and at least one other, and its members make their calls in the same order, each on the
+ * thread that called tir_run. `received` does not overlap `sent`. Returning false fails the run. Every collective is
+ * made from this one, and so moves `count` times its operand. */
 typedef struct tir_collectives {
     int replica, partition; /* this process */
     bool (*all_gather)(void *user, const int32_t *group, int count, const void *sent, void *received, size_t size);
@@ -343,7 +348,8 @@ typedef enum tir_cpu {
 
 typedef struct tir_compile_options {
     /* One for each of the function's first `bound_count` inputs. An input with `data` keeps that memory, which must
-     * not change or go while the program lives. It is no input of the program, and work on it alone is done once. */
+     * not change or go while the program lives. It is no input of the program, and work on it alone is done once.
+     * The program may also keep a packed copy. */
     const tir_tensor *bound;
     int bound_count;
     const tir_alias *aliases; /* besides those of tf.aliasing_output, and counted as the function counts */
@@ -412,7 +418,8 @@ TIR_API bool tir_runner_profile(const tir_runner *runner, int step, tir_profile 
  * tir_archive_free. A tensor points into them unless its alignment, byte order or axis order needs a copy. */
 TIR_API tir_archive *tir_archive_open(const void *bytes, size_t size, const tir_options *options, tir_error *error);
 
-/* The same for a file, which is read whole. */
+/* The same for a file, which may stay open, and must not change, until tir_archive_free. Of a safetensors file, only
+ * the tensors that are asked for are read. */
 TIR_API tir_archive *tir_archive_load(const char *path, const tir_options *options, tir_error *error);
 
 /* An archive of one tensor, from a literal such as `[[1, 2], [3, 4]]`, `true` or `(0.5, -1)`. The text is not kept. */
@@ -3929,10 +3936,7 @@ TIR_INTERNAL tir_z tir_z_div(tir_z a, tir_z b);
 static inline bool tir_squares_are_safe(double sum) { return sum > 0x1p-900 && sum < 0x1p1000; }
 
 /* hypot, which is slow, only where it is needed. */
-static inline double tir_length(double x, double y) {
-    const double sum = x * x + y * y;
-    return tir_squares_are_safe(sum) ? sqrt(sum) : hypot(x, y);
-}
+TIR_INTERNAL double tir_length(double x, double y);
 
 /* fmax, which is a call, for numbers that are not NaN. */
 static inline double tir_larger(double x, double y) { return x > y ? x : y; }
@@ -8651,7 +8655,7 @@ static TIR_TARGET TIR_T TIR_NAME(scalar_power)(TIR_T x, TIR_T y) {
 }
 
 /* Simulators wait for these. Their angles change slowly, so branches that skip work are well predicted. */
-TIR_INLINE TIR_TARGET TIR_T TIR_NAME(one_sinusoid)(TIR_T x, unsigned quarters) {
+static TIR_NOINLINE TIR_TARGET TIR_T TIR_NAME(one_sinusoid)(TIR_T x, unsigned quarters) {
     TIR_VEC angle = TIR_NAME(splat)(x), size = TIR_NAME(abs)(angle), rounded_k = TIR_SPLAT(TIR_ROUNDER + 1),
             low = TIR_SPLAT(0);
     TIR_T extent = TIR_NAME(first)(size);
@@ -9067,7 +9071,7 @@ static TIR_TARGET TIR_T TIR_NAME(scalar_power)(TIR_T x, TIR_T y) {
 }
 
 /* Simulators wait for these. Their angles change slowly, so branches that skip work are well predicted. */
-TIR_INLINE TIR_TARGET TIR_T TIR_NAME(one_sinusoid)(TIR_T x, unsigned quarters) {
+static TIR_NOINLINE TIR_TARGET TIR_T TIR_NAME(one_sinusoid)(TIR_T x, unsigned quarters) {
     TIR_VEC angle = TIR_NAME(splat)(x), size = TIR_NAME(abs)(angle), rounded_k = TIR_SPLAT(TIR_ROUNDER + 1),
             low = TIR_SPLAT(0);
     TIR_T extent = TIR_NAME(first)(size);
@@ -9490,7 +9494,7 @@ static TIR_TARGET TIR_T TIR_NAME(scalar_power)(TIR_T x, TIR_T y) {
 }
 
 /* Simulators wait for these. Their angles change slowly, so branches that skip work are well predicted. */
-TIR_INLINE TIR_TARGET TIR_T TIR_NAME(one_sinusoid)(TIR_T x, unsigned quarters) {
+static TIR_NOINLINE TIR_TARGET TIR_T TIR_NAME(one_sinusoid)(TIR_T x, unsigned quarters) {
     TIR_VEC angle = TIR_NAME(splat)(x), size = TIR_NAME(abs)(angle), rounded_k = TIR_SPLAT(TIR_ROUNDER + 1),
             low = TIR_SPLAT(0);
     TIR_T extent = TIR_NAME(first)(size);
@@ -9906,7 +9910,7 @@ static TIR_TARGET TIR_T TIR_NAME(scalar_power)(TIR_T x, TIR_T y) {
 }
 
 /* Simulators wait for these. Their angles change slowly, so branches that skip work are well predicted. */
-TIR_INLINE TIR_TARGET TIR_T TIR_NAME(one_sinusoid)(TIR_T x, unsigned quarters) {
+static TIR_NOINLINE TIR_TARGET TIR_T TIR_NAME(one_sinusoid)(TIR_T x, unsigned quarters) {
     TIR_VEC angle = TIR_NAME(splat)(x), size = TIR_NAME(abs)(angle), rounded_k = TIR_SPLAT(TIR_ROUNDER + 1),
             low = TIR_SPLAT(0);
     TIR_T extent = TIR_NAME(first)(size);
@@ -10325,7 +10329,7 @@ static TIR_TARGET TIR_T TIR_NAME(scalar_power)(TIR_T x, TIR_T y) {
 }
 
 /* Simulators wait for these. Their angles change slowly, so branches that skip work are well predicted. */
-TIR_INLINE TIR_TARGET TIR_T TIR_NAME(one_sinusoid)(TIR_T x, unsigned quarters) {
+static TIR_NOINLINE TIR_TARGET TIR_T TIR_NAME(one_sinusoid)(TIR_T x, unsigned quarters) {
     TIR_VEC angle = TIR_NAME(splat)(x), size = TIR_NAME(abs)(angle), rounded_k = TIR_SPLAT(TIR_ROUNDER + 1),
             low = TIR_SPLAT(0);
     TIR_T extent = TIR_NAME(first)(size);
@@ -10741,7 +10745,7 @@ static TIR_TARGET TIR_T TIR_NAME(scalar_power)(TIR_T x, TIR_T y) {
 }
 
 /* Simulators wait for these. Their angles change slowly, so branches that skip work are well predicted. */
-TIR_INLINE TIR_TARGET TIR_T TIR_NAME(one_sinusoid)(TIR_T x, unsigned quarters) {
+static TIR_NOINLINE TIR_TARGET TIR_T TIR_NAME(one_sinusoid)(TIR_T x, unsigned quarters) {
     TIR_VEC angle = TIR_NAME(splat)(x), size = TIR_NAME(abs)(angle), rounded_k = TIR_SPLAT(TIR_ROUNDER + 1),
             low = TIR_SPLAT(0);
     TIR_T extent = TIR_NAME(first)(size);
@@ -18333,6 +18337,11 @@ const tir_loop_row *tir_portable_loops(void) {
 enum { TIR_LINE_DOUBLES = TIR_ALIGNMENT / sizeof(double) };
 
 /* Smith's method, which squares nothing. */
+double tir_length(double x, double y) {
+    const double sum = x * x + y * y;
+    return tir_squares_are_safe(sum) ? sqrt(sum) : hypot(x, y);
+}
+
 tir_z tir_z_div(tir_z a, tir_z b) {
     if (b.im == 0) return tir_z_of(a.re / b.re, a.im / b.re);
     if (fabs(b.im) > fabs(b.re)) a = tir_z_of(a.im, -a.re), b = tir_z_of(b.im, -b.re);
@@ -30011,10 +30020,14 @@ static bool tir_check_value_class(tir_builder *b, const tir_op *op, const char *
     return true;
 }
 
-bool tir_check_op(tir_builder *b, tir_op *op) {
-    static bool (*const rules[])(tir_builder *, tir_op *) = {
-#define TIR_CORE(id, name, in, out, regions, kinds, trait, rule, ...) tir_infer_##rule,
-#define TIR_SURFACE(id, name, in, out, regions, kinds, rule) tir_infer_##rule,
+typedef bool tir_type_rule(tir_builder *b, tir_op *op);
+
+/* A switch takes a quarter of the space of a table of pointers, which the loader must also relocate. */
+static tir_type_rule *tir_type_rule_of(tir_opcode code) {
+    switch (code) {
+/* clang-format off */
+#define TIR_CORE(id, name, in, out, regions, kinds, trait, rule, ...) case TIR_OP_##id: return tir_infer_##rule;
+#define TIR_SURFACE(id, name, in, out, regions, kinds, rule) case TIR_OP_##id: return tir_infer_##rule;
 /* ---- src/ir/ops.def ---- */
 /* Every op, described once. Define TIR_CORE and TIR_SURFACE before including this file, which undefines them.
  *
@@ -30228,7 +30241,12 @@ TIR_SURFACE(FOREIGN,              "foreign",                            N,  N,  
 
 #undef TIR_CORE
 #undef TIR_SURFACE
-    };
+        /* clang-format on */
+    default: return NULL;
+    }
+}
+
+bool tir_check_op(tir_builder *b, tir_op *op) {
     const tir_op_info *info = tir_info(op->code);
     TIR_REQUIRE(info->operands < 0 || op->in.n == info->operands, 0, "has %d operand%p, but takes %d", op->in.n,
                 info->operands);
@@ -30238,7 +30256,7 @@ TIR_SURFACE(FOREIGN,              "foreign",                            N,  N,  
     if (!tir_check_value_class(b, op, "operand", &op->in) || !tir_check_value_class(b, op, "result", &op->out))
         return false;
     if (info->kinds != TIR_KIND_ANY && op->in.n && !tir_need_kind(b, op, 0, info->kinds)) return false;
-    return rules[op->code](b, op);
+    return tir_type_rule_of(op->code)(b, op);
 }
 /* ---- src/ir/rules_collective.c ---- */
 /* Type rules of the ops that talk to other processes and to the host. */
@@ -41853,8 +41871,14 @@ static tir_value tir_and_live(tir_transformer *t, tir_value mask) {
 /* ---- The walk ---- */
 
 static tir_batching_rule *tir_batching_rule_of(tir_transformer *t, const tir_op *op) {
-    static tir_batching_rule *const rules[] = {
-#define TIR_CORE(id, name, in, out, regions, kinds, trait, type, jvp, batch) tir_batch_##batch,
+    if (op->code != TIR_OP_WHILE && op->code != TIR_OP_CASE) {
+        if (tir_any_has_flags(t, tir_captures(t->builder.arena, op), TIR_FLOW_BATCHED)) return tir_batch_lanes;
+        if (!tir_any_has_flags(t, op->in, TIR_FLOW_BATCHED)) return tir_batch_none;
+    }
+    switch (op->code) {
+#define TIR_CORE(id, name, in, out, regions, kinds, trait, type, jvp, batch)                                           \
+    case TIR_OP_##id:                                                                                                  \
+        return tir_batch_##batch;
 #define TIR_SURFACE(...)
 /* ---- src/ir/ops.def ---- */
 /* Every op, described once. Define TIR_CORE and TIR_SURFACE before including this file, which undefines them.
@@ -42069,10 +42093,8 @@ TIR_SURFACE(FOREIGN,              "foreign",                            N,  N,  
 
 #undef TIR_CORE
 #undef TIR_SURFACE
-    };
-    if (op->code == TIR_OP_WHILE || op->code == TIR_OP_CASE) return rules[op->code];
-    if (tir_any_has_flags(t, tir_captures(t->builder.arena, op), TIR_FLOW_BATCHED)) return tir_batch_lanes;
-    return tir_any_has_flags(t, op->in, TIR_FLOW_BATCHED) ? rules[op->code] : tir_batch_none;
+    default: return tir_batch_lanes;
+    }
 }
 
 static void tir_batch_block(tir_transformer *t, const tir_block *block, tir_values arguments) {
@@ -43208,8 +43230,10 @@ static void tir_set_tangents(tir_transformer *t, tir_values list, tir_values tan
 /* ---- The walk ---- */
 
 static tir_jvp_rule *tir_jvp_rule_of(const tir_op *op) {
-    static tir_jvp_rule *const rules[] = {
-#define TIR_CORE(id, name, in, out, regions, kinds, trait, type, jvp, batch) tir_jvp_##jvp,
+    switch (op->code) {
+#define TIR_CORE(id, name, in, out, regions, kinds, trait, type, jvp, batch)                                           \
+    case TIR_OP_##id:                                                                                                  \
+        return tir_jvp_##jvp;
 #define TIR_SURFACE(...)
 /* ---- src/ir/ops.def ---- */
 /* Every op, described once. Define TIR_CORE and TIR_SURFACE before including this file, which undefines them.
@@ -43424,8 +43448,8 @@ TIR_SURFACE(FOREIGN,              "foreign",                            N,  N,  
 
 #undef TIR_CORE
 #undef TIR_SURFACE
-    };
-    return rules[op->code];
+    default: return tir_jvp_none;
+    }
 }
 
 tir_values tir_jvp_operands(tir_transformer *t, const tir_op *op) {

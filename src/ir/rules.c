@@ -408,12 +408,21 @@ static bool tir_check_value_class(tir_builder *b, const tir_op *op, const char *
     return true;
 }
 
-bool tir_check_op(tir_builder *b, tir_op *op) {
-    static bool (*const rules[])(tir_builder *, tir_op *) = {
-#define TIR_CORE(id, name, in, out, regions, kinds, trait, rule, ...) tir_infer_##rule,
-#define TIR_SURFACE(id, name, in, out, regions, kinds, rule) tir_infer_##rule,
+typedef bool tir_type_rule(tir_builder *b, tir_op *op);
+
+/* A switch takes a quarter of the space of a table of pointers, which the loader must also relocate. */
+static tir_type_rule *tir_type_rule_of(tir_opcode code) {
+    switch (code) {
+/* clang-format off */
+#define TIR_CORE(id, name, in, out, regions, kinds, trait, rule, ...) case TIR_OP_##id: return tir_infer_##rule;
+#define TIR_SURFACE(id, name, in, out, regions, kinds, rule) case TIR_OP_##id: return tir_infer_##rule;
 #include "ir/ops.def"
-    };
+        /* clang-format on */
+    default: return NULL;
+    }
+}
+
+bool tir_check_op(tir_builder *b, tir_op *op) {
     const tir_op_info *info = tir_info(op->code);
     TIR_REQUIRE(info->operands < 0 || op->in.n == info->operands, 0, "has %d operand%p, but takes %d", op->in.n,
                 info->operands);
@@ -423,5 +432,5 @@ bool tir_check_op(tir_builder *b, tir_op *op) {
     if (!tir_check_value_class(b, op, "operand", &op->in) || !tir_check_value_class(b, op, "result", &op->out))
         return false;
     if (info->kinds != TIR_KIND_ANY && op->in.n && !tir_need_kind(b, op, 0, info->kinds)) return false;
-    return rules[op->code](b, op);
+    return tir_type_rule_of(op->code)(b, op);
 }

@@ -378,7 +378,7 @@ static TIR_TARGET TIR_T TIR_NAME(scalar_power)(TIR_T x, TIR_T y) {
 }
 
 /* Simulators wait for these. Their angles change slowly, so branches that skip work are well predicted. */
-TIR_INLINE TIR_TARGET TIR_T TIR_NAME(one_sinusoid)(TIR_T x, unsigned quarters) {
+static TIR_NOINLINE TIR_TARGET TIR_T TIR_NAME(one_sinusoid)(TIR_T x, unsigned quarters) {
     TIR_VEC angle = TIR_NAME(splat)(x), size = TIR_NAME(abs)(angle), rounded_k = TIR_SPLAT(TIR_ROUNDER + 1),
             low = TIR_SPLAT(0);
     TIR_T extent = TIR_NAME(first)(size);

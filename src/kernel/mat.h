@@ -21,10 +21,7 @@ TIR_INTERNAL tir_z tir_z_div(tir_z a, tir_z b);
 static inline bool tir_squares_are_safe(double sum) { return sum > 0x1p-900 && sum < 0x1p1000; }
 
 /* hypot, which is slow, only where it is needed. */
-static inline double tir_length(double x, double y) {
-    const double sum = x * x + y * y;
-    return tir_squares_are_safe(sum) ? sqrt(sum) : hypot(x, y);
-}
+TIR_INTERNAL double tir_length(double x, double y);
 
 /* fmax, which is a call, for numbers that are not NaN. */
 static inline double tir_larger(double x, double y) { return x > y ? x : y; }

@@ -56,14 +56,18 @@ static tir_value tir_and_live(tir_transformer *t, tir_value mask) {
 /* ---- The walk ---- */
 
 static tir_batching_rule *tir_batching_rule_of(tir_transformer *t, const tir_op *op) {
-    static tir_batching_rule *const rules[] = {
-#define TIR_CORE(id, name, in, out, regions, kinds, trait, type, jvp, batch) tir_batch_##batch,
+    if (op->code != TIR_OP_WHILE && op->code != TIR_OP_CASE) {
+        if (tir_any_has_flags(t, tir_captures(t->builder.arena, op), TIR_FLOW_BATCHED)) return tir_batch_lanes;
+        if (!tir_any_has_flags(t, op->in, TIR_FLOW_BATCHED)) return tir_batch_none;
+    }
+    switch (op->code) {
+#define TIR_CORE(id, name, in, out, regions, kinds, trait, type, jvp, batch)                                           \
+    case TIR_OP_##id:                                                                                                  \
+        return tir_batch_##batch;
 #define TIR_SURFACE(...)
 #include "ir/ops.def"
-    };
-    if (op->code == TIR_OP_WHILE || op->code == TIR_OP_CASE) return rules[op->code];
-    if (tir_any_has_flags(t, tir_captures(t->builder.arena, op), TIR_FLOW_BATCHED)) return tir_batch_lanes;
-    return tir_any_has_flags(t, op->in, TIR_FLOW_BATCHED) ? rules[op->code] : tir_batch_none;
+    default: return tir_batch_lanes;
+    }
 }
 
 static void tir_batch_block(tir_transformer *t, const tir_block *block, tir_values arguments) {

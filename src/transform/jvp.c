@@ -45,12 +45,14 @@ static void tir_set_tangents(tir_transformer *t, tir_values list, tir_values tan
 /* ---- The walk ---- */
 
 static tir_jvp_rule *tir_jvp_rule_of(const tir_op *op) {
-    static tir_jvp_rule *const rules[] = {
-#define TIR_CORE(id, name, in, out, regions, kinds, trait, type, jvp, batch) tir_jvp_##jvp,
+    switch (op->code) {
+#define TIR_CORE(id, name, in, out, regions, kinds, trait, type, jvp, batch)                                           \
+    case TIR_OP_##id:                                                                                                  \
+        return tir_jvp_##jvp;
 #define TIR_SURFACE(...)
 #include "ir/ops.def"
-    };
-    return rules[op->code];
+    default: return tir_jvp_none;
+    }
 }
 
 tir_values tir_jvp_operands(tir_transformer *t, const tir_op *op) {
