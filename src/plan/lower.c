@@ -142,6 +142,9 @@ static tir_value tir_lower_division(tir_builder *b, tir_opcode code, tir_value x
 }
 
 static tir_value tir_lower_tangent(tir_builder *b, tir_value x) {
+#ifdef __MINGW32__ /* whose sine and cosine of huge angles are poor, unlike its tangent */
+    return NULL;
+#endif
     if (!tir_is_wide_float(tir_dtype_of(x))) return NULL;
     tir_value sine = tir_unary(b, TIR_OP_SIN, x);
     return tir_div(b, sine, tir_unary(b, TIR_OP_COS, x));
