@@ -36,7 +36,7 @@
  *   TIR_NO_TRANSFORMS  batching and derivatives are left out, and fail
  *
  * Limits, to define there too. Past one, a call fails with TIR_ERROR_LIMIT and names it.
- *   TIR_MAX_RANK          16         axes of a tensor
+ *   TIR_MAX_RANK          16         axes of a tensor; 32 at most
  *   TIR_MAX_DEPTH         100        regions, calls, attributes or types inside one another
  *   TIR_MAX_OPS           2,000,000  ops in a function, after inlining and transforming
  *   TIR_MAX_TENSOR_BYTES  256 GiB    one tensor; 1 GiB on a 32-bit machine

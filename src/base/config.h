@@ -17,6 +17,9 @@
 #ifndef TIR_MAX_RANK
 #define TIR_MAX_RANK 16
 #endif
+#if TIR_MAX_RANK > 32 /* sets of axes are the bits of a word */
+#error "TIR_MAX_RANK can be at most 32"
+#endif
 /* Regions, calls, attributes or types inside one another. This bounds the stack. */
 #ifndef TIR_MAX_DEPTH
 #define TIR_MAX_DEPTH 100
