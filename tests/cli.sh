@@ -91,6 +91,8 @@ expect 2 'no option --wrt' 'tensorir run dot.mlir --wrt 0'
 expect 2 'takes a value' 'tensorir run dot.mlir --input'
 expect 2 'from 1 to' 'tensorir run dot.mlir --threads 0'
 expect 2 'takes indices' 'tensorir grad dot.mlir --wrt 0,'
+expect 2 'one list, with commas' 'tensorir grad dot.mlir --wrt w --wrt x'
+expect 2 'one list, with commas' 'tensorir batch dot.mlir --size 2 --axes w=0 --axes x=0'
 expect 2 'needs --size' 'tensorir batch dot.mlir'
 
 expect 0 '13.0|[2.0, 3.0]|' "tensorir run dot.mlir $both"

@@ -129,6 +129,7 @@ static const char *set_option(request *asked, const option *given, const char *v
         ((word_list *)field)->items[((word_list *)field)->count++] = value;
         return given->kind == WORDS || (equals && is_list(equals + 1, 'x', 0)) ? NULL : "an input and sizes: 1=32x5";
     default:
+        if (given->kind != TEXT && *(const char **)field) return "one list, with commas, and is not repeated";
         *(const char **)field = value;
         if (given->kind == INDICES && !is_input_list(value)) return "indices or names, such as 0,2 or params";
         if (given->kind != AXES || is_list(value, ',', TIR_UNBATCHED) || is_axis_table(value)) return NULL;
