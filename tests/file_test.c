@@ -235,6 +235,14 @@ static void a_compressed_or_damaged_npz_says_what_to_do(void) {
     CHECK_BAD(file, "w", TIR_ERROR_INVALID, "checksum is wrong, so copy or write the file again");
 }
 
+static void what_passes_for_weights_is_named(void) {
+    bytes checkpoint = npz(0, false);
+    for (size_t i = 0; i + 4 <= checkpoint.size; i++)
+        if (memcmp(checkpoint.at + i, ".npy", 4) == 0) memcpy(checkpoint.at + i, ".pkl", 4);
+    CHECK_BAD(checkpoint, "w", TIR_ERROR_INVALID, "PyTorch checkpoint");
+    CHECK_BAD(((bytes){"version https://git-lfs.github.com/spec/v1\n", 43}), "w", TIR_ERROR_INVALID, "git lfs pull");
+}
+
 static void safetensors_are_found_by_name(void) {
     CHECK(holds(plain_safetensors(), "w", &matrix, NULL));
     CHECK(holds(plain_safetensors(), "one", &(tir_tensor){TIR_BF16, 0, NULL, (uint16_t[]){0x3F80}}, NULL));
@@ -375,6 +383,7 @@ void file_tests(void) {
     RUN(a_literal_is_an_archive_of_one);
     RUN(npz_members_are_found_by_name);
     RUN(a_compressed_or_damaged_npz_says_what_to_do);
+    RUN(what_passes_for_weights_is_named);
     RUN(safetensors_are_found_by_name);
     RUN(a_bad_safetensors_says_what_is_wrong);
     RUN(a_cut_file_is_refused_and_a_mangled_one_is_safe);

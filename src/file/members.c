@@ -52,6 +52,8 @@ bool tir_index_archive(tir_archive *archive, const char *bytes, size_t size) {
     if (size >= 4 && (memcmp(bytes, "PK\3\4", 4) == 0 || memcmp(bytes, "PK\5\6", 4) == 0))
         return tir_index_zip(archive, bytes, size);
     if (size > TIR_SAFETENSORS_PREFIX && tir_is_safetensors(bytes)) return tir_index_safetensors(archive, bytes, size);
+    if (size >= 12 && memcmp(bytes, "version http", 12) == 0)
+        return tir_bad_file(archive, NULL, "is a Git LFS pointer: fetch its data with `git lfs pull`");
     return tir_bad_file(archive, NULL, "is not a .npy, .npz or safetensors file: write it with numpy.save");
 }
 

@@ -78,9 +78,10 @@ bool tir_index_zip(tir_archive *archive, const char *bytes, size_t size) {
         count = tir_little_endian(wide + 32, 8);
         offset = tir_little_endian(wide + 48, 8);
     }
-    for (; count > 0; count--)
+    for (uint64_t i = 0; i < count; i++)
         if (!tir_index_zip_entry(&zip, &offset)) return false;
-    return true;
+    if (archive->count > 0 || count == 0) return true;
+    return tir_bad_file(archive, NULL, "is a zip file with no .npy in it: save a PyTorch checkpoint as safetensors");
 }
 
 /* CRC-32, eight bytes at a time. Row k of the table is the remainder of a byte that k zero bytes follow. */
