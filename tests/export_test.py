@@ -225,6 +225,9 @@ class Failures(Case):
             self.export(lambda x: x, X, shapes={"y": "n"})
         with self.assertRaisesRegex(ExportError, "real arrays"):
             self.export(lambda x: x, jax.ShapeDtypeStruct((3,), np.float32))
+        for function, fixed in ((lambda x, train: x if train else -x, False), (lambda x, n: [x for _ in range(n)], 2)):
+            with self.assertRaisesRegex(ExportError, "fix flags and sizes with a lambda"):
+                self.export(function, X, fixed)
         with self.assertRaisesRegex(ExportError, "cannot find the tool"):
             tensorir_export.export(self.folder / "m", jnp.sin, X, tool=self.folder / "absent")
 

@@ -411,7 +411,13 @@ def _lower(
     """Gives the text and the names of the results. jax.export is avoided: it takes special functions apart."""
     scope = jax.export.SymbolicScope()
     specs = _specs(model, shapes, scope)
-    jaxpr, results = jax.make_jaxpr(model.call, return_shape=True)(*specs)
+    try:
+        jaxpr, results = jax.make_jaxpr(model.call, return_shape=True)(*specs)
+    except (jax.errors.ConcretizationTypeError, jax.errors.TracerIntegerConversionError) as error:
+        raise ExportError(
+            "the function needs the value of an input, as for an `if` or a shape. Every number among the arguments "
+            "is an input, so fix flags and sizes with a lambda, such as `lambda x: f(x, train=False)`"
+        ) from error
     outputs = _names(_dotted(path) for path, _ in jax.tree.leaves_with_path(results))
     marked = core.jaxpr_as_fun(_Marker(order, notes).mark(jaxpr, order))
     traced = jax.jit(lambda *xs: marked(*xs), keep_unused=True, donate_argnums=donated).trace(*specs)
