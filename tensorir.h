@@ -18339,12 +18339,12 @@ const tir_loop_row *tir_portable_loops(void) {
 
 enum { TIR_LINE_DOUBLES = TIR_ALIGNMENT / sizeof(double) };
 
-/* Smith's method, which squares nothing. */
 double tir_length(double x, double y) {
     const double sum = x * x + y * y;
     return tir_squares_are_safe(sum) ? sqrt(sum) : hypot(x, y);
 }
 
+/* Smith's method, which squares nothing. */
 tir_z tir_z_div(tir_z a, tir_z b) {
     if (b.im == 0) return tir_z_of(a.re / b.re, a.im / b.re);
     if (fabs(b.im) > fabs(b.re)) a = tir_z_of(a.im, -a.re), b = tir_z_of(b.im, -b.re);
@@ -50416,6 +50416,8 @@ bool tir_index_archive(tir_archive *archive, const char *bytes, size_t size) {
     if (size >= 4 && (memcmp(bytes, "PK\3\4", 4) == 0 || memcmp(bytes, "PK\5\6", 4) == 0))
         return tir_index_zip(archive, bytes, size);
     if (size > TIR_SAFETENSORS_PREFIX && tir_is_safetensors(bytes)) return tir_index_safetensors(archive, bytes, size);
+    if (size >= 12 && memcmp(bytes, "version http", 12) == 0)
+        return tir_bad_file(archive, NULL, "is a Git LFS pointer: fetch its data with `git lfs pull`");
     return tir_bad_file(archive, NULL, "is not a .npy, .npz or safetensors file: write it with numpy.save");
 }
 
@@ -50693,9 +50695,10 @@ bool tir_index_zip(tir_archive *archive, const char *bytes, size_t size) {
         count = tir_little_endian(wide + 32, 8);
         offset = tir_little_endian(wide + 48, 8);
     }
-    for (; count > 0; count--)
+    for (uint64_t i = 0; i < count; i++)
         if (!tir_index_zip_entry(&zip, &offset)) return false;
-    return true;
+    if (archive->count > 0 || count == 0) return true;
+    return tir_bad_file(archive, NULL, "is a zip file with no .npy in it: save a PyTorch checkpoint as safetensors");
 }
 
 /* CRC-32, eight bytes at a time. Row k of the table is the remainder of a byte that k zero bytes follow. */

@@ -3,12 +3,12 @@
 
 enum { TIR_LINE_DOUBLES = TIR_ALIGNMENT / sizeof(double) };
 
-/* Smith's method, which squares nothing. */
 double tir_length(double x, double y) {
     const double sum = x * x + y * y;
     return tir_squares_are_safe(sum) ? sqrt(sum) : hypot(x, y);
 }
 
+/* Smith's method, which squares nothing. */
 tir_z tir_z_div(tir_z a, tir_z b) {
     if (b.im == 0) return tir_z_of(a.re / b.re, a.im / b.re);
     if (fabs(b.im) > fabs(b.re)) a = tir_z_of(a.im, -a.re), b = tir_z_of(b.im, -b.re);
