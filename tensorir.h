@@ -975,6 +975,9 @@ TIR_INTERNAL size_t tir_text_to_float(const char *text, size_t size, tir_dtype d
  * of a byte or less get the digits of the equal f32. Returns the length. */
 TIR_INTERNAL int tir_float_to_text(char text[TIR_FLOAT_TEXT_SIZE], tir_dtype dtype, uint64_t bits);
 
+/* For messages: as %g with at most 17 digits, but with a point in any locale. Returns `text`. */
+TIR_INTERNAL const char *tir_show_real(char text[TIR_FLOAT_TEXT_SIZE], int digits, double x);
+
 #endif
 /* ---- src/base/pool.h ---- */
 /* A pool of POSIX threads that serves as a tir_parallel_for. It exists under TIR_THREADS. */
@@ -6719,6 +6722,13 @@ int tir_float_to_text(char text[TIR_FLOAT_TEXT_SIZE], tir_dtype dtype, uint64_t 
         int length = tir_spell_float(text, x, precision);
         if (precision == 17 || tir_reads_back(text, length, dtype, bits)) return length;
     }
+}
+
+const char *tir_show_real(char text[TIR_FLOAT_TEXT_SIZE], int digits, double x) {
+    snprintf(text, TIR_FLOAT_TEXT_SIZE, "%.*g", digits, x);
+    char *comma = strchr(text, ',');
+    if (comma) *comma = '.';
+    return text;
 }
 /* ---- src/base/pool.c ---- */
 
@@ -32213,8 +32223,10 @@ static void tir_phrase_element(tir_phrase *p, const tir_type *type) {
     }
     tir_phrase_add(p, "!quant.uniform<%s:%s", name, tir_format_of(q->expressed)->name);
     if (q->axis >= 0) tir_phrase_add(p, ":%d", q->axis);
+    char scale[TIR_FLOAT_TEXT_SIZE];
     for (int i = 0; i < q->count && !tir_phrase_is_full(p); i++)
-        tir_phrase_add(p, ", %s%g:%lld", q->axis >= 0 && i == 0 ? "{" : "", q->scales[i], (long long)q->zero_points[i]);
+        tir_phrase_add(p, ", %s%s:%lld", q->axis >= 0 && i == 0 ? "{" : "", tir_show_real(scale, 6, q->scales[i]),
+                       (long long)q->zero_points[i]);
     tir_phrase_add(p, q->axis >= 0 ? "}>" : ">");
 }
 
@@ -36588,13 +36600,6 @@ TIR_PRINTF(2, 3) static void tir_eval_say(tir_eval_text *t, const char *format, 
     t->size += strlen(t->text + t->size);
 }
 
-static void tir_eval_say_real(tir_eval_text *t, int digits, double x) {
-    size_t start = t->size;
-    tir_eval_say(t, "%.*g", digits, x);
-    char *comma = strchr(t->text + start, ','); /* the locale's */
-    if (comma) *comma = '.';
-}
-
 static void tir_eval_say_element(tir_eval_text *t, tir_dtype dtype, const void *data, int64_t i) {
     tir_dtype part = tir_part_dtype(dtype);
     if (part != dtype) {
@@ -36604,7 +36609,8 @@ static void tir_eval_say_element(tir_eval_text *t, tir_dtype dtype, const void *
         }
         tir_eval_say(t, ")");
     } else if (tir_is(dtype, TIR_KIND_FLOAT)) {
-        tir_eval_say_real(t, dtype == TIR_F64 ? 17 : 9, tir_load_real(dtype, data, i));
+        char number[TIR_FLOAT_TEXT_SIZE];
+        tir_eval_say(t, "%s", tir_show_real(number, dtype == TIR_F64 ? 17 : 9, tir_load_real(dtype, data, i)));
     } else if (dtype == TIR_BOOL) {
         tir_eval_say(t, tir_load_bits(dtype, data, i) ? "true" : "false");
     } else if (dtype == TIR_U64) {
@@ -36657,7 +36663,8 @@ static bool tir_eval_report_mismatch(const tir_eval_call *c, int64_t i) {
                      (unsigned long long)f->max_ulps);
     } else if (f->tolerance > 0 && tir_is(type->dtype, TIR_KIND_INEXACT)) {
         tir_eval_say(&t, " within ");
-        tir_eval_say_real(&t, 6, f->tolerance);
+        char number[TIR_FLOAT_TEXT_SIZE];
+        tir_eval_say(&t, "%s", tir_show_real(number, 6, f->tolerance));
     }
     return tir_fail(c->run->host->cx, TIR_ERROR_CHECK, c->op->loc, "check failed%s", t.text);
 }

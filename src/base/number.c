@@ -163,3 +163,10 @@ int tir_float_to_text(char text[TIR_FLOAT_TEXT_SIZE], tir_dtype dtype, uint64_t 
         if (precision == 17 || tir_reads_back(text, length, dtype, bits)) return length;
     }
 }
+
+const char *tir_show_real(char text[TIR_FLOAT_TEXT_SIZE], int digits, double x) {
+    snprintf(text, TIR_FLOAT_TEXT_SIZE, "%.*g", digits, x);
+    char *comma = strchr(text, ',');
+    if (comma) *comma = '.';
+    return text;
+}

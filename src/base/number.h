@@ -16,4 +16,7 @@ TIR_INTERNAL size_t tir_text_to_float(const char *text, size_t size, tir_dtype d
  * of a byte or less get the digits of the equal f32. Returns the length. */
 TIR_INTERNAL int tir_float_to_text(char text[TIR_FLOAT_TEXT_SIZE], tir_dtype dtype, uint64_t bits);
 
+/* For messages: as %g with at most 17 digits, but with a point in any locale. Returns `text`. */
+TIR_INTERNAL const char *tir_show_real(char text[TIR_FLOAT_TEXT_SIZE], int digits, double x);
+
 #endif

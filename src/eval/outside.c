@@ -1,4 +1,5 @@
 /* The ops that deal with the world outside the program: checks, assertions and the host's hooks. */
+#include "base/number.h"
 #include "eval/step.h"
 #include "eval/walk.h"
 
@@ -18,13 +19,6 @@ TIR_PRINTF(2, 3) static void tir_eval_say(tir_eval_text *t, const char *format, 
     t->size += strlen(t->text + t->size);
 }
 
-static void tir_eval_say_real(tir_eval_text *t, int digits, double x) {
-    size_t start = t->size;
-    tir_eval_say(t, "%.*g", digits, x);
-    char *comma = strchr(t->text + start, ','); /* the locale's */
-    if (comma) *comma = '.';
-}
-
 static void tir_eval_say_element(tir_eval_text *t, tir_dtype dtype, const void *data, int64_t i) {
     tir_dtype part = tir_part_dtype(dtype);
     if (part != dtype) {
@@ -34,7 +28,8 @@ static void tir_eval_say_element(tir_eval_text *t, tir_dtype dtype, const void *
         }
         tir_eval_say(t, ")");
     } else if (tir_is(dtype, TIR_KIND_FLOAT)) {
-        tir_eval_say_real(t, dtype == TIR_F64 ? 17 : 9, tir_load_real(dtype, data, i));
+        char number[TIR_FLOAT_TEXT_SIZE];
+        tir_eval_say(t, "%s", tir_show_real(number, dtype == TIR_F64 ? 17 : 9, tir_load_real(dtype, data, i)));
     } else if (dtype == TIR_BOOL) {
         tir_eval_say(t, tir_load_bits(dtype, data, i) ? "true" : "false");
     } else if (dtype == TIR_U64) {
@@ -87,7 +82,8 @@ static bool tir_eval_report_mismatch(const tir_eval_call *c, int64_t i) {
                      (unsigned long long)f->max_ulps);
     } else if (f->tolerance > 0 && tir_is(type->dtype, TIR_KIND_INEXACT)) {
         tir_eval_say(&t, " within ");
-        tir_eval_say_real(&t, 6, f->tolerance);
+        char number[TIR_FLOAT_TEXT_SIZE];
+        tir_eval_say(&t, "%s", tir_show_real(number, 6, f->tolerance));
     }
     return tir_fail(c->run->host->cx, TIR_ERROR_CHECK, c->op->loc, "check failed%s", t.text);
 }

@@ -1,4 +1,5 @@
 #include "ir/type.h"
+#include "base/number.h"
 
 #include <stdio.h>
 
@@ -108,8 +109,10 @@ static void tir_phrase_element(tir_phrase *p, const tir_type *type) {
     }
     tir_phrase_add(p, "!quant.uniform<%s:%s", name, tir_format_of(q->expressed)->name);
     if (q->axis >= 0) tir_phrase_add(p, ":%d", q->axis);
+    char scale[TIR_FLOAT_TEXT_SIZE];
     for (int i = 0; i < q->count && !tir_phrase_is_full(p); i++)
-        tir_phrase_add(p, ", %s%g:%lld", q->axis >= 0 && i == 0 ? "{" : "", q->scales[i], (long long)q->zero_points[i]);
+        tir_phrase_add(p, ", %s%s:%lld", q->axis >= 0 && i == 0 ? "{" : "", tir_show_real(scale, 6, q->scales[i]),
+                       (long long)q->zero_points[i]);
     tir_phrase_add(p, q->axis >= 0 ? "}>" : ">");
 }
 
