@@ -94,6 +94,12 @@ class Signatures(Case):
         done = self.export(lambda w, x: w - x, X, X, weights=["x"], check="nothing")
         self.assertEqual(self.results(["run", "--weights", done.weights, "--input", "[0, 0, 0]"]), [[1, 0, -2]])
 
+    def test_an_array_that_is_closed_over_is_no_input(self):
+        table = jnp.arange(900.0).reshape(300, 3)
+        product = jax.custom_jvp(lambda x: table @ x)
+        product.defjvp(lambda xs, ts: (product(*xs), 2 * table @ ts[0]))
+        self.assertEqual(self.export(lambda x: product(x) + table[:, 0], X).inputs, ["x"])
+
     def test_keys_go_in_and_out_as_their_bits(self):
         for key in (jax.random.key(1), jax.random.PRNGKey(1)):
             self.export(lambda key, x: (jax.random.split(key)[0], x * jax.random.normal(key, (3,))), key, X)

@@ -421,7 +421,8 @@ def _lower(
     outputs = _names(_dotted(path) for path, _ in jax.tree.leaves_with_path(results))
     marked = core.jaxpr_as_fun(_Marker(order, notes).mark(jaxpr, order))
     traced = jax.jit(lambda *xs: marked(*xs), keep_unused=True, donate_argnums=donated).trace(*specs)
-    module = traced.lower(lowering_platforms=("cpu",)).compiler_ir()
+    in_the_text = mlir.LoweringParameters(hoist_constants_as_args=False)  # as jax.export does
+    module = traced.lower(lowering_platforms=("cpu",), _private_parameters=in_the_text).compiler_ir()
     with module.context, ir.Location.unknown():
         main = _main(module, model.inputs, outputs, specs, scope)
         header, rest = module.operation.get_asm(enable_debug_info=False).split("\n", 1)
@@ -434,7 +435,7 @@ def _main(module: Any, inputs: list[str], outputs: list[str], specs: list[Any], 
     attributes = list(inner.arg_attrs) if "arg_attrs" in inner.attributes else [{}] * len(inner.type.inputs)
     hidden = len(attributes) - len(inputs)
     if not all("jax.global_constant" in each for each in attributes[:hidden]):
-        raise ExportError("the function has ordered effects or hoisted constants, which would be inputs without names")
+        raise ExportError("the function has ordered effects, such as an ordered print: export it without them")
     types, result_types = ([str(each) for each in side] for side in (inner.type.inputs, inner.type.results))
     values = [f"%size#{i}" for i in range(hidden)] + [f"%arg{i}" for i in range(len(inputs))]
     ir.SymbolTable.set_symbol_name(inner, "tensorir.model")
