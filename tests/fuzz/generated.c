@@ -200,7 +200,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         generate_control_flow(&text);
     else
         generate_program(&text, 2 + (int)random_below(30));
-    for (char *at = text.text; check == DERIVATIVES && (at = strstr(at, "f32"));) memcpy(at, "f64", 3);
+    for (char *at = text.text; check == DERIVATIVES && (at = strstr(at, "f32"));) at[1] = '6', at[2] = '4';
     tir_error error = {0};
     tir_module *module = parse_text(text.text, &error);
     tir_function *function = tir_find(module, NULL, &error);

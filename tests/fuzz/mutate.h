@@ -25,7 +25,7 @@ static size_t word_at(word_kind kind, const char *at) {
     if (!starts) return 0;
     if (kind == NUMBER) return strspn(at, "0123456789");
     if (kind == VALUE_NAME) return *at == '%' ? 1 + strspn(at + 1, letters) : 0;
-    if (kind == OP_NAME) return strncmp(at, "stablehlo.", 10) && strncmp(at, "chlo.", 5) ? 0 : strspn(at, letters);
+    if (kind == OP_NAME) return !strncmp(at, "stablehlo.", 10) || !strncmp(at, "chlo.", 5) ? strspn(at, letters) : 0;
     if (!strchr("x<", at[-1]) || !strchr("bcfiu", *at) || !*at) return 0;
     return strncmp(at, "complex<f", 9) == 0 && strlen(at) >= 12 ? 12 : strspn(at, letters);
 }
