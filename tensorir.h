@@ -63,8 +63,8 @@ extern "C" {
 
 /* ---- Version ---- */
 
-#define TIR_VERSION_MAJOR 0
-#define TIR_VERSION_MINOR 1
+#define TIR_VERSION_MAJOR 1
+#define TIR_VERSION_MINOR 0
 #define TIR_VERSION_PATCH 0
 
 /* Of the implementation that is linked, such as "1.2.3". */
@@ -94,7 +94,8 @@ typedef struct tir_error {
 
 /* ---- Tensors ---- */
 
-/* A type narrower than a byte takes one byte, in its low bits. A complex number is two floats, the real one first. */
+/* A type narrower than a byte takes one byte, in its low bits, and a TIR_BOOL is 0 or 1. A complex number is two
+ * floats, the real one first. */
 typedef enum tir_dtype {
     TIR_BOOL = 1,
     TIR_I2 = 2,
@@ -140,7 +141,7 @@ typedef struct tir_tensor {
 TIR_API const char *tir_dtype_name(tir_dtype dtype);
 
 /* The bytes that a tensor's elements take. SIZE_MAX if its type or shape is unknown, or if they would not fit. */
-TIR_API size_t tir_tensor_size(const tir_tensor *tensor);
+TIR_API size_t tir_tensor_bytes(const tir_tensor *tensor);
 
 /* ---- Hooks ---- */
 
@@ -254,7 +255,7 @@ TIR_API void tir_module_free(tir_module *module);
 TIR_API tir_function *tir_find(tir_module *module, const char *name, tir_error *error);
 
 /* The name of each public function that has a body, in the order of the text, and NULL past the last. */
-TIR_API const char *tir_function_name(const tir_module *module, int index);
+TIR_API const char *tir_module_function_name(const tir_module *module, int index);
 
 /* What a function or a program takes and gives. It belongs to its module or program, and grows only at the end.
  *
@@ -285,7 +286,8 @@ TIR_API bool tir_module_print(tir_module *module, tir_writer writer, tir_error *
 TIR_API bool tir_function_print(tir_function *function, tir_writer writer, tir_error *error);
 
 /* Calls `visit` for each kind of op in a static function, once simplified, with how many there are and an estimate of
- * their arithmetic in one run. A loop of unknown length counts as one turn, and every branch as taken. */
+ * their arithmetic in one run. A loop of unknown length counts as one turn, and every branch as taken. Which ops
+ * remain, here and in a profile, may differ between releases. */
 TIR_API bool tir_count_ops(tir_function *function, void (*visit)(void *user, const char *op, int count, double flops),
                            void *user, tir_error *error);
 
@@ -309,9 +311,9 @@ typedef enum tir_mode { TIR_MODE_AUTO = 0, TIR_MODE_FORWARD = 1, TIR_MODE_REVERS
 typedef struct tir_derivative_options {
     const int *wrt; /* the arguments to differentiate by, in the order of their derivatives; by default, argument 0 */
     int wrt_count;
-    tir_mode mode;      /* for tir_jacobian; by default, the one with fewer lanes */
-    int64_t tape_bytes; /* what reverse mode may store for a loop before it recomputes instead; by default 256 MiB */
-    bool strong_zero;   /* a zero derivative stays zero against infinity and NaN, as from an unselected formula */
+    tir_mode mode;     /* for tir_jacobian; by default, the one with fewer lanes */
+    size_t tape_bytes; /* what reverse mode may store for a loop before it recomputes instead; by default 256 MiB */
+    bool strong_zero;  /* a zero derivative stays zero against infinity and NaN, as from an unselected formula */
 } tir_derivative_options;
 
 /* (arguments, tangents of wrt) -> (results, tangents of the inexact results) */
@@ -429,7 +431,7 @@ TIR_API tir_archive *tir_archive_parse(const char *text, size_t size, tir_dtype 
 TIR_API void tir_archive_free(tir_archive *archive);
 
 /* The name of each tensor, and NULL past the last. That of a .npy or a literal is "". */
-TIR_API const char *tir_archive_name(const tir_archive *archive, int index);
+TIR_API const char *tir_archive_tensor_name(const tir_archive *archive, int index);
 
 /* Sets `*tensor` to the one of that name, or for a NULL name the only one. It is to read only, and lasts as long as the
  * archive. It must have the type and shape of `like`, such as an input of a signature, unless that is NULL. A type that
@@ -5934,7 +5936,7 @@ TIR_INTERNAL int64_t tir_load_index(tir_value indices, const void *data, int64_t
 static inline bool tir_is_dtype(tir_dtype dtype) { return (int)dtype >= TIR_BOOL && (int)dtype < TIR_DTYPE_END; }
 
 /* INT64_MAX if the type or the shape is unknown, or the size too large. */
-TIR_INTERNAL int64_t tir_tensor_bytes(const tir_tensor *tensor);
+TIR_INTERNAL int64_t tir_count_bytes(const tir_tensor *tensor);
 
 /* What the address of an element must be a multiple of. */
 TIR_INTERNAL int tir_alignment_of(tir_dtype dtype);
@@ -50617,7 +50619,7 @@ static size_t tir_format_npy_header(char *header, size_t room, const tir_tensor 
 
 bool tir_print_npy(tir_context *cx, const tir_tensor *tensor, tir_text_sink *sink, void *user) {
     char header[3 * TIR_ALIGNMENT + 22 * TIR_MAX_RANK];
-    size_t size = (size_t)tir_tensor_bytes(tensor);
+    size_t size = (size_t)tir_count_bytes(tensor);
     bool written = sink(user, header, tir_format_npy_header(header, sizeof header, tensor)) &&
                    (size == 0 || sink(user, (const char *)tensor->data, size));
     return written || tir_fail(cx, TIR_ERROR_IO, tir_nowhere(), "could not write the tensor");
@@ -50940,7 +50942,7 @@ static bool tir_shape_is_given(const tir_tensor *tensor) {
     return tensor->rank == 0 || (tensor->rank > 0 && tensor->shape);
 }
 
-int64_t tir_tensor_bytes(const tir_tensor *tensor) {
+int64_t tir_count_bytes(const tir_tensor *tensor) {
     if (!tir_is_dtype(tensor->dtype) || !tir_shape_is_given(tensor)) return INT64_MAX;
     int64_t bytes = tir_width(tensor->dtype);
     for (int axis = 0; axis < tensor->rank; axis++) {
@@ -51014,7 +51016,7 @@ int tir_alignment_of(tir_dtype dtype) {
 
 bool tir_require_memory(tir_context *cx, const tir_tensor *tensor, const char *role, int index, const char *name) {
     int alignment = tir_alignment_of(tensor->dtype);
-    if ((tensor->data && !((uintptr_t)tensor->data & (uintptr_t)(alignment - 1))) || tir_tensor_bytes(tensor) == 0)
+    if ((tensor->data && !((uintptr_t)tensor->data & (uintptr_t)(alignment - 1))) || tir_count_bytes(tensor) == 0)
         return true;
     return tir_fail(cx, TIR_ERROR_ARGUMENT, tir_nowhere(),
                     "the data of %s is %s, but must be memory aligned to %d bytes",
@@ -51070,7 +51072,7 @@ void tir_archive_free(tir_archive *archive) {
     tir_free_handle(&archive->cx);
 }
 
-const char *tir_archive_name(const tir_archive *archive, int index) {
+const char *tir_archive_tensor_name(const tir_archive *archive, int index) {
     return archive && index >= 0 && index < archive->count ? archive->members[index]->name : NULL;
 }
 
@@ -51085,7 +51087,7 @@ static bool tir_write_tensor(bool npy, const tir_tensor *tensor, tir_writer writ
     if (!tir_have(tensor, "tensor", error)) return false;
     tir_context cx;
     tir_context_init(&cx, NULL, NULL);
-    if (tir_tensor_size(tensor) == SIZE_MAX || tensor->rank > TIR_MAX_RANK)
+    if (tir_tensor_bytes(tensor) == SIZE_MAX || tensor->rank > TIR_MAX_RANK)
         tir_fail(&cx, TIR_ERROR_ARGUMENT, tir_nowhere(), "a tensor of type %s cannot be written",
                  tir_show_tensor(tensor).text);
     else if (tir_require_memory(&cx, tensor, "the tensor", -1, ""))
@@ -51196,8 +51198,8 @@ const char *tir_version(void) { return TIR_VERSION_TEXT(TIR_VERSION_MAJOR, TIR_V
 
 const char *tir_dtype_name(tir_dtype dtype) { return tir_is_dtype(dtype) ? tir_format_of(dtype)->name : NULL; }
 
-size_t tir_tensor_size(const tir_tensor *tensor) {
-    int64_t bytes = tensor ? tir_tensor_bytes(tensor) : INT64_MAX;
+size_t tir_tensor_bytes(const tir_tensor *tensor) {
+    int64_t bytes = tensor ? tir_count_bytes(tensor) : INT64_MAX;
     return bytes == INT64_MAX || (uint64_t)bytes >= SIZE_MAX ? SIZE_MAX : (size_t)bytes;
 }
 
@@ -51292,7 +51294,7 @@ void tir_module_free(tir_module *module) {
 
 static bool tir_is_entry(const tir_function *function) { return !function->is_private && !function->is_declaration; }
 
-const char *tir_function_name(const tir_module *module, int index) {
+const char *tir_module_function_name(const tir_module *module, int index) {
     for (int i = 0; module && i < module->function_count; i++)
         if (tir_is_entry(module->functions[i]) && index-- == 0) return module->functions[i]->name;
     return NULL;
@@ -51302,8 +51304,8 @@ static tir_function *tir_default_entry(const tir_module *module) {
     tir_function *named = tir_lookup(module, "main");
     if (named) return named;
     if (module->function_count == 1) return module->functions[0];
-    const char *first = tir_function_name(module, 0);
-    return first && !tir_function_name(module, 1) ? tir_lookup(module, first) : NULL;
+    const char *first = tir_module_function_name(module, 0);
+    return first && !tir_module_function_name(module, 1) ? tir_lookup(module, first) : NULL;
 }
 
 tir_function *tir_find(tir_module *module, const char *name, tir_error *error) {
@@ -51428,7 +51430,7 @@ static bool tir_make_slots(tir_program *program, const tir_signature *all, const
         const tir_tensor *tensor = i < all->input_count ? &all->inputs[i] : &all->outputs[i - all->input_count];
         slots[i].type = *tensor;
         slots[i].low_bits = (uintptr_t)tir_alignment_of(tensor->dtype) - 1;
-        slots[i].size = tir_tensor_size(tensor);
+        slots[i].size = tir_tensor_bytes(tensor);
         slots[i].alias = -1;
     }
     tir_bind_slots(&program->cx, slots, all, options);
@@ -51486,7 +51488,7 @@ static const tir_plan *tir_plan_program(tir_program *program, tir_arena *scratch
 bool tir_require_room(tir_context *cx, const tir_program *program, int64_t workspace) {
     int64_t outputs = 0;
     for (int i = 0; i < program->signature.output_count; i++)
-        outputs = tir_size_add(outputs, tir_tensor_bytes(&program->signature.outputs[i]));
+        outputs = tir_size_add(outputs, tir_count_bytes(&program->signature.outputs[i]));
     return tir_size_add(outputs, workspace) <= cx->memory_limit ||
            tir_fail(cx, TIR_ERROR_LIMIT, tir_nowhere(),
                     "a run needs %lld bytes of outputs and %lld of workspace, past the memory limit of %lld "
@@ -51821,7 +51823,7 @@ static bool tir_read_derivation(tir_arena *arena, const tir_function *f, tir_tra
     tir_values results = f->body->results;
     bool *seeded = TIR_NEW(arena, bool, results.n);
     if (!seeded) return false;
-    if (options->wrt_count < 0 || options->tape_bytes < 0 || (options->wrt_count > 0) != (options->wrt != NULL))
+    if (options->wrt_count < 0 || (options->wrt_count > 0) != (options->wrt != NULL))
         return tir_fail(arena->cx, TIR_ERROR_ARGUMENT, tir_nowhere(),
                         "wrt and wrt_count must be given together, and no count may be negative");
     for (int i = 0; i < results.n; i++)
@@ -51830,7 +51832,7 @@ static bool tir_read_derivation(tir_arena *arena, const tir_function *f, tir_tra
     how->wrt = options->wrt ? options->wrt : &first_argument;
     how->wrt_count = options->wrt ? options->wrt_count : 1;
     how->seeded = seeded;
-    how->tape_bytes = options->tape_bytes;
+    how->tape_bytes = (int64_t)fmin((double)options->tape_bytes, 0x1p62);
     return tir_check_wrt(arena, f, how) && (kind != TIR_TRANSFORM_GRAD || tir_check_loss(arena, f)) &&
            (kind != TIR_TRANSFORM_JACOBIAN || tir_check_jacobian(arena->cx, f, how, options->mode));
 }

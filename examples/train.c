@@ -43,7 +43,7 @@ static bool train(tir_runner *runner, const tir_signature *signature, tir_error 
         if (!tir_run(runner, inputs, PORTS, outputs, PORTS, error)) return false;
         if (step % 50 == 0) printf("step %3d: loss %.6f\n", step, results[0][0]);
         for (int i = 1; i < PORTS; i++)
-            for (size_t k = 0; k < tir_tensor_size(&inputs[i]) / sizeof(float); k++)
+            for (size_t k = 0; k < tir_tensor_bytes(&inputs[i]) / sizeof(float); k++)
                 values[i][k] -= 0.02f * results[i][k];
     }
     return true;

@@ -63,8 +63,8 @@ extern "C" {
 
 /* ---- Version ---- */
 
-#define TIR_VERSION_MAJOR 0
-#define TIR_VERSION_MINOR 1
+#define TIR_VERSION_MAJOR 1
+#define TIR_VERSION_MINOR 0
 #define TIR_VERSION_PATCH 0
 
 /* Of the implementation that is linked, such as "1.2.3". */
@@ -94,7 +94,8 @@ typedef struct tir_error {
 
 /* ---- Tensors ---- */
 
-/* A type narrower than a byte takes one byte, in its low bits. A complex number is two floats, the real one first. */
+/* A type narrower than a byte takes one byte, in its low bits, and a TIR_BOOL is 0 or 1. A complex number is two
+ * floats, the real one first. */
 typedef enum tir_dtype {
     TIR_BOOL = 1,
     TIR_I2 = 2,
@@ -140,7 +141,7 @@ typedef struct tir_tensor {
 TIR_API const char *tir_dtype_name(tir_dtype dtype);
 
 /* The bytes that a tensor's elements take. SIZE_MAX if its type or shape is unknown, or if they would not fit. */
-TIR_API size_t tir_tensor_size(const tir_tensor *tensor);
+TIR_API size_t tir_tensor_bytes(const tir_tensor *tensor);
 
 /* ---- Hooks ---- */
 
@@ -254,7 +255,7 @@ TIR_API void tir_module_free(tir_module *module);
 TIR_API tir_function *tir_find(tir_module *module, const char *name, tir_error *error);
 
 /* The name of each public function that has a body, in the order of the text, and NULL past the last. */
-TIR_API const char *tir_function_name(const tir_module *module, int index);
+TIR_API const char *tir_module_function_name(const tir_module *module, int index);
 
 /* What a function or a program takes and gives. It belongs to its module or program, and grows only at the end.
  *
@@ -285,7 +286,8 @@ TIR_API bool tir_module_print(tir_module *module, tir_writer writer, tir_error *
 TIR_API bool tir_function_print(tir_function *function, tir_writer writer, tir_error *error);
 
 /* Calls `visit` for each kind of op in a static function, once simplified, with how many there are and an estimate of
- * their arithmetic in one run. A loop of unknown length counts as one turn, and every branch as taken. */
+ * their arithmetic in one run. A loop of unknown length counts as one turn, and every branch as taken. Which ops
+ * remain, here and in a profile, may differ between releases. */
 TIR_API bool tir_count_ops(tir_function *function, void (*visit)(void *user, const char *op, int count, double flops),
                            void *user, tir_error *error);
 
@@ -309,9 +311,9 @@ typedef enum tir_mode { TIR_MODE_AUTO = 0, TIR_MODE_FORWARD = 1, TIR_MODE_REVERS
 typedef struct tir_derivative_options {
     const int *wrt; /* the arguments to differentiate by, in the order of their derivatives; by default, argument 0 */
     int wrt_count;
-    tir_mode mode;      /* for tir_jacobian; by default, the one with fewer lanes */
-    int64_t tape_bytes; /* what reverse mode may store for a loop before it recomputes instead; by default 256 MiB */
-    bool strong_zero;   /* a zero derivative stays zero against infinity and NaN, as from an unselected formula */
+    tir_mode mode;     /* for tir_jacobian; by default, the one with fewer lanes */
+    size_t tape_bytes; /* what reverse mode may store for a loop before it recomputes instead; by default 256 MiB */
+    bool strong_zero;  /* a zero derivative stays zero against infinity and NaN, as from an unselected formula */
 } tir_derivative_options;
 
 /* (arguments, tangents of wrt) -> (results, tangents of the inexact results) */
@@ -429,7 +431,7 @@ TIR_API tir_archive *tir_archive_parse(const char *text, size_t size, tir_dtype 
 TIR_API void tir_archive_free(tir_archive *archive);
 
 /* The name of each tensor, and NULL past the last. That of a .npy or a literal is "". */
-TIR_API const char *tir_archive_name(const tir_archive *archive, int index);
+TIR_API const char *tir_archive_tensor_name(const tir_archive *archive, int index);
 
 /* Sets `*tensor` to the one of that name, or for a NULL name the only one. It is to read only, and lasts as long as the
  * archive. It must have the type and shape of `like`, such as an input of a signature, unless that is NULL. A type that

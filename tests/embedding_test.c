@@ -171,7 +171,7 @@ static workload new_workload(tir_program *program) {
     for (int i = 0; i < work.inputs + work.outputs; i++) {
         tir_tensor *tensor = &work.tensors[i];
         *tensor = i < work.inputs ? signature->inputs[i] : signature->outputs[i - work.inputs];
-        size_t count = tir_tensor_size(tensor) / sizeof(float);
+        size_t count = tir_tensor_bytes(tensor) / sizeof(float);
         float *data = tensor->data = calloc(count, sizeof(float));
         for (size_t k = 0; i < work.inputs && k < count; k++) data[k] = (float)random_between(-1, 1);
     }
@@ -189,10 +189,10 @@ static bool run_workload(tir_runner *runner, const workload *work, tir_error *er
 /* Whether a runner gives the first result that is in place, to the bit. */
 static bool runs_the_same(tir_runner *runner, const workload *work) {
     workload own = *work;
-    own.tensors[own.inputs].data = malloc(tir_tensor_size(&own.tensors[own.inputs]));
+    own.tensors[own.inputs].data = malloc(tir_tensor_bytes(&own.tensors[own.inputs]));
     const tir_tensor *got = &own.tensors[own.inputs];
     bool same =
-        run_workload(runner, &own, NULL) && !memcmp(got->data, work->tensors[own.inputs].data, tir_tensor_size(got));
+        run_workload(runner, &own, NULL) && !memcmp(got->data, work->tensors[own.inputs].data, tir_tensor_bytes(got));
     free(got->data);
     return same;
 }

@@ -110,7 +110,7 @@ static bytes plain_safetensors(void) {
 static bool archive_holds(tir_archive *archive, const char *name, const tir_tensor *want, tir_error *error) {
     tir_tensor got;
     return tir_archive_get(archive, name, want, &got, error) && got.dtype == want->dtype &&
-           memcmp(got.data, want->data, tir_tensor_size(want)) == 0;
+           memcmp(got.data, want->data, tir_tensor_bytes(want)) == 0;
 }
 
 /* Reads from memory of exactly the file's size, so that a sanitizer sees any overrun. */
@@ -304,9 +304,10 @@ static void a_loaded_file_is_aligned_in_place(void) {
         save(files[f]);
         tir_archive *archive = tir_archive_load(path, NULL, NULL);
         tir_tensor first = {0};
-        CHECK(tir_archive_get(archive, tir_archive_name(archive, 0), NULL, &first, NULL));
+        CHECK(tir_archive_get(archive, tir_archive_tensor_name(archive, 0), NULL, &first, NULL));
         CHECK((uintptr_t)first.data % 64 == 0);
-        CHECK(archive_holds(archive, tir_archive_name(archive, 1), &matrix, NULL) && !tir_archive_name(archive, 2));
+        CHECK(archive_holds(archive, tir_archive_tensor_name(archive, 1), &matrix, NULL) &&
+              !tir_archive_tensor_name(archive, 2));
         tir_archive_free(archive);
         remove(path);
     }

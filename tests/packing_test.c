@@ -21,7 +21,7 @@ static const char *type_of(const operand *x, char text[64]) {
 
 static tir_tensor random_tensor(const operand *x) {
     tir_tensor tensor = {x->dtype, x->rank, x->shape, NULL};
-    const size_t size = tir_tensor_size(&tensor);
+    const size_t size = tir_tensor_bytes(&tensor);
     tensor.data = malloc(size);
     for (size_t i = 0; x->dtype == TIR_F32 && i < size / 4; i++)
         ((float *)tensor.data)[i] = (float)random_between(-1, 1);
@@ -62,7 +62,8 @@ static void check_same_bits(const char *op, const operand x[3]) {
 #else
         tir_tensor got = run_binding(text, in, &x[2], side, cpu, 1);
 #endif
-        CHECK_THAT(memcmp(got.data, expected.data, tir_tensor_size(&got)) == 0, "side %d, cpu %d: %s", side, cpu, text);
+        CHECK_THAT(memcmp(got.data, expected.data, tir_tensor_bytes(&got)) == 0, "side %d, cpu %d: %s", side, cpu,
+                   text);
         free(got.data);
     }
     free(expected.data);

@@ -13,14 +13,14 @@ static void fill_with_edges(const tir_tensor *tensor, void *data) {
     const double edges[] = {0,  -0.0, 1,    -1,    2,   -7,    0.5,      -2.5,      31, 32,
                             64, 200,  -128, 1e-40, 3e9, -1e19, INFINITY, -INFINITY, NAN};
     tir_dtype dtype = tir_part_dtype(tensor->dtype);
-    for (int64_t i = 0; i < (int64_t)tir_tensor_size(tensor) / tir_width(dtype); i++)
+    for (int64_t i = 0; i < (int64_t)tir_tensor_bytes(tensor) / tir_width(dtype); i++)
         tir_store_real(dtype, data, i,
                        random_below(3) ? edges[random_below(TIR_COUNT_OF(edges))] : random_between(-9, 9));
 }
 
 static void fill_with_ordinary(const tir_tensor *tensor, void *data) {
     tir_dtype dtype = tir_part_dtype(tensor->dtype);
-    for (int64_t i = 0; i < (int64_t)tir_tensor_size(tensor) / tir_width(dtype); i++)
+    for (int64_t i = 0; i < (int64_t)tir_tensor_bytes(tensor) / tir_width(dtype); i++)
         tir_store_real(dtype, data, i, (double)random_below(33) / 4 - 4);
 }
 
@@ -32,7 +32,7 @@ static bool is_near(double got, double want, double tolerance) {
 
 static void check_same_tensor(const char *text, const tir_tensor *got, const tir_tensor *want, double tolerance) {
     tir_dtype dtype = tir_part_dtype(want->dtype);
-    for (int64_t i = 0; i < (int64_t)tir_tensor_size(want) / tir_width(dtype); i++) {
+    for (int64_t i = 0; i < (int64_t)tir_tensor_bytes(want) / tir_width(dtype); i++) {
         double x = tir_load_real(dtype, got->data, i), y = tir_load_real(dtype, want->data, i);
         bool same = tir_is(dtype, TIR_KIND_FLOAT)
                         ? is_near(x, y, tolerance)
@@ -49,7 +49,7 @@ static void check_against_reference(const char *text, void (*fill)(const tir_ten
     const tir_signature *signature = tir_function_signature(function, &error);
     void *inputs[MOST_INPUTS] = {0};
     for (int i = 0; signature && i < signature->input_count; i++)
-        fill(&signature->inputs[i], inputs[i] = malloc(tir_tensor_size(&signature->inputs[i])));
+        fill(&signature->inputs[i], inputs[i] = malloc(tir_tensor_bytes(&signature->inputs[i])));
     const tir_compile_options naive = {.reference = true};
     outcome want = run_function(function, &naive, (const void *const *)inputs);
     CHECK_THAT(want.count, "%s%s in\n%s", error.message, want.error.message, text);

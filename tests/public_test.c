@@ -85,10 +85,10 @@ static void the_version_is_that_of_the_macros(void) {
 }
 
 static void a_size_that_is_unknown_or_overflows_is_the_largest(void) {
-    CHECK(tir_tensor_size(&(tir_tensor){TIR_C64, 2, (int64_t[]){2, 3}, NULL}) == 48);
-    CHECK(tir_tensor_size(&(tir_tensor){TIR_F32, 1, (int64_t[]){-1}, NULL}) == SIZE_MAX);
-    CHECK(tir_tensor_size(&(tir_tensor){TIR_F32, 2, (int64_t[]){INT64_MAX / 2, 3}, NULL}) == SIZE_MAX);
-    CHECK(tir_tensor_size(&(tir_tensor){(tir_dtype)0, 0, NULL, NULL}) == SIZE_MAX);
+    CHECK(tir_tensor_bytes(&(tir_tensor){TIR_C64, 2, (int64_t[]){2, 3}, NULL}) == 48);
+    CHECK(tir_tensor_bytes(&(tir_tensor){TIR_F32, 1, (int64_t[]){-1}, NULL}) == SIZE_MAX);
+    CHECK(tir_tensor_bytes(&(tir_tensor){TIR_F32, 2, (int64_t[]){INT64_MAX / 2, 3}, NULL}) == SIZE_MAX);
+    CHECK(tir_tensor_bytes(&(tir_tensor){(tir_dtype)0, 0, NULL, NULL}) == SIZE_MAX);
 }
 
 static void a_chain_keeps_its_first_error(void) {
@@ -122,7 +122,7 @@ static void a_missing_function_lists_the_others(void) {
     tir_module *module = parse_text("func.func @f() { return }\nfunc.func private @p() { return }\n"
                                     "func.func @g() { return }\nfunc.func private @declared()",
                                     &error);
-    CHECK(strcmp(tir_function_name(module, 1), "g") == 0 && !tir_function_name(module, 2));
+    CHECK(strcmp(tir_module_function_name(module, 1), "g") == 0 && !tir_module_function_name(module, 2));
     CHECK(!tir_find(module, NULL, &error) && CHECK_ERROR(&error, TIR_ERROR_ARGUMENT, "@main: choose one of f, p, g"));
     CHECK(!tir_compile(tir_find(module, "declared", &error), NULL, &error));
     CHECK_ERROR(&error, TIR_ERROR_UNSUPPORTED, "no body");

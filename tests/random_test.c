@@ -31,7 +31,7 @@ static bool begin_trial(trial *t, uint64_t seed) {
     t->signature = tir_function_signature(t->function, &error);
     if (!CHECK_THAT(t->signature, "seed %d: %s\n%s", (int)seed, error.message, t->text.text)) return false;
     for (int i = 0; i < t->signature->input_count; i++) {
-        t->inputs[i] = malloc(tir_tensor_size(&t->signature->inputs[i]));
+        t->inputs[i] = malloc(tir_tensor_bytes(&t->signature->inputs[i]));
         generate_input(&t->signature->inputs[i], t->inputs[i]);
     }
     const tir_compile_options naive = {.reference = true};
@@ -51,7 +51,7 @@ static bool check_outputs(const trial *t, const tir_tensor *outputs, const char 
     for (int i = 0; i < t->expected.count; i++) {
         const tir_tensor *want = &t->expected.outputs[i];
         tir_dtype dtype = want->dtype;
-        for (int64_t k = 0; k < (int64_t)tir_tensor_size(want) / tir_width(dtype); k++) {
+        for (int64_t k = 0; k < (int64_t)tir_tensor_bytes(want) / tir_width(dtype); k++) {
             double got = tir_load_real(dtype, outputs[i].data, k), right = tir_load_real(dtype, want->data, k);
             if (tir_is(dtype, TIR_KIND_FLOAT)
                     ? got == right
@@ -112,7 +112,7 @@ static void check_bound_and_in_place(const trial *t) {
     }
     for (int i = 0; i < signature->output_count; i++) {
         outputs[i] = signature->outputs[i];
-        outputs[i].data = malloc(tir_tensor_size(&outputs[i]));
+        outputs[i].data = malloc(tir_tensor_bytes(&outputs[i]));
         if (same_type(&outputs[i], &inputs[1])) alias.output = i;
     }
     const tir_compile_options options = {
@@ -122,7 +122,7 @@ static void check_bound_and_in_place(const trial *t) {
     tir_runner *runner = tir_runner_new(program, &team, &error);
     for (int run = 0; run < 2; run++) {
         if (run && alias.output >= 0)
-            inputs[1].data = memcpy(outputs[alias.output].data, t->inputs[1], tir_tensor_size(&inputs[1]));
+            inputs[1].data = memcpy(outputs[alias.output].data, t->inputs[1], tir_tensor_bytes(&inputs[1]));
         bool ran = tir_run(runner, inputs + 1, signature->input_count - 1, outputs, signature->output_count, &error);
         if (!CHECK_THAT(ran, "seed %d: %s", (int)t->seed, error.message) || !check_outputs(t, outputs, "in place"))
             break;

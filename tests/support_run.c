@@ -18,7 +18,7 @@ tir_module *parse_text(const char *text, tir_error *error) { return tir_parse(te
 
 /* Its shape and its data, the latter filled with a pattern that no result should keep. */
 static tir_tensor new_output(tir_tensor like) {
-    size_t size = tir_tensor_size(&like), shape_size = (size_t)like.rank * sizeof(int64_t);
+    size_t size = tir_tensor_bytes(&like), shape_size = (size_t)like.rank * sizeof(int64_t);
     like.shape = (const int64_t *)memcpy(malloc(shape_size + 1), like.shape, shape_size);
     like.data = memset(malloc(size + !size), 0xA5, size);
     return like;
@@ -92,7 +92,7 @@ static outcome run_on_literals(tir_function *function, const tir_compile_options
 }
 
 static bool is_close(const tir_tensor *got, const tir_tensor *want, double tolerance) {
-    size_t size = tir_tensor_size(got);
+    size_t size = tir_tensor_bytes(got);
     bool single = got->dtype == TIR_F32 || got->dtype == TIR_C64;
     if (!single && got->dtype != TIR_F64 && got->dtype != TIR_C128)
         return size == 0 || memcmp(got->data, want->data, size) == 0;

@@ -60,14 +60,14 @@ typedef struct tensors {
 } tensors;
 
 static bool is_inexact(const tir_tensor *x) { return x->dtype == TIR_F64 || x->dtype == TIR_C128; }
-static size_t doubles_in(const tir_tensor *x) { return is_inexact(x) ? tir_tensor_size(x) / sizeof(double) : 0; }
+static size_t doubles_in(const tir_tensor *x) { return is_inexact(x) ? tir_tensor_bytes(x) / sizeof(double) : 0; }
 static double *doubles(const tir_tensor *x) { return (double *)x->data; }
 
 static tensors new_tensors(const tir_tensor *like, int count) {
     tensors list = {count, {{0}}};
     for (int i = 0; i < count; i++) {
         list.v[i] = like[i];
-        list.v[i].data = calloc(tir_tensor_size(&like[i]) + 1, 1);
+        list.v[i].data = calloc(tir_tensor_bytes(&like[i]) + 1, 1);
     }
     return list;
 }
@@ -82,7 +82,7 @@ static tensors random_tensors(const tir_tensor *like, int count, const example *
     for (tir_tensor *x = list.v; x < list.v + count; x++) {
         for (size_t k = 0; k < doubles_in(x); k++)
             doubles(x)[k] = e->high ? random_between(e->low, e->high) : random_between(-1, 1);
-        for (size_t k = 0; (x->dtype == TIR_I32 || x->dtype == TIR_U32) && k < tir_tensor_size(x) / 4; k++)
+        for (size_t k = 0; (x->dtype == TIR_I32 || x->dtype == TIR_U32) && k < tir_tensor_bytes(x) / 4; k++)
             ((int32_t *)x->data)[k] = (int32_t)random_below(6) - 1;
     }
     return list;
@@ -124,7 +124,7 @@ static bool is_near(double x, double y, double tolerance) { return fabs(x - y) <
 /* The outputs at `at` + step * direction, where the directions follow the inputs in `at`. */
 static tensors run_displaced(const compiled *f, const tensors *at, const tir_derivative_options *by, double step) {
     tensors in = new_tensors(at->v, f->signature->input_count);
-    for (int i = 0; i < in.count; i++) memcpy(in.v[i].data, at->v[i].data, tir_tensor_size(&in.v[i]));
+    for (int i = 0; i < in.count; i++) memcpy(in.v[i].data, at->v[i].data, tir_tensor_bytes(&in.v[i]));
     for (int i = 0; i < by->wrt_count; i++)
         for (size_t k = 0; k < doubles_in(&in.v[by->wrt[i]]); k++)
             doubles(&in.v[by->wrt[i]])[k] += step * doubles(&at->v[in.count + i])[k];
@@ -162,7 +162,7 @@ static void compare_derivatives(const compiled *f, const compiled *jvp, const co
     int n = f->signature->input_count, m = f->signature->output_count;
     tensors forward_in = random_tensors(jvp->signature->inputs, jvp->signature->input_count, f->example);
     tensors reverse_in = random_tensors(vjp->signature->inputs, vjp->signature->input_count, f->example);
-    for (int i = 0; i < n; i++) memcpy(reverse_in.v[i].data, forward_in.v[i].data, tir_tensor_size(&forward_in.v[i]));
+    for (int i = 0; i < n; i++) memcpy(reverse_in.v[i].data, forward_in.v[i].data, tir_tensor_bytes(&forward_in.v[i]));
     tensors forward = run(jvp, &forward_in), reverse = run(vjp, &reverse_in);
     CHECK_THAT(matches_differences(f, &forward_in, by, forward.v + m), "wrong jvp, of %d inputs, of %s", n,
                f->example->body);
@@ -175,7 +175,7 @@ static void compare_derivatives(const compiled *f, const compiled *jvp, const co
 }
 
 /* By input `only`, or if that is negative by all. Gives the VJP, or NULL if there is nothing to differentiate by. */
-static tir_function *check_derivatives(tir_function *function, const compiled *f, int only, int64_t tape_bytes) {
+static tir_function *check_derivatives(tir_function *function, const compiled *f, int only, size_t tape_bytes) {
     int wrt[MOST_PORTS];
     tir_derivative_options by = {wrt, 0, TIR_MODE_AUTO, tape_bytes, false};
     tir_error error = {0};
@@ -194,7 +194,7 @@ static tir_function *check_derivatives(tir_function *function, const compiled *f
 /* ---- Batches ---- */
 
 static bool lane_matches(const tir_tensor *batch, int lane, const tir_tensor *alone) {
-    size_t size = tir_tensor_size(alone), count = doubles_in(alone);
+    size_t size = tir_tensor_bytes(alone), count = doubles_in(alone);
     bool right = count || memcmp((char *)batch->data + lane * size, alone->data, size) == 0;
     for (size_t k = 0; k < count; k++) right &= is_near(doubles(batch)[lane * count + k], doubles(alone)[k], 1e-9);
     return right;
@@ -213,7 +213,7 @@ static void check_batch(tir_function *function, const compiled *f, int only) {
             tensors in = all;
             for (int i = 0; i < n; i++) {
                 in.v[i] = f->signature->inputs[i];
-                in.v[i].data = (char *)all.v[i].data + (axes[i] == 0 ? lane * tir_tensor_size(&in.v[i]) : 0);
+                in.v[i].data = (char *)all.v[i].data + (axes[i] == 0 ? lane * tir_tensor_bytes(&in.v[i]) : 0);
             }
             tensors alone = run(f, &in);
             for (int i = 0; i < alone.count; i++)
@@ -245,7 +245,7 @@ static void note_op(void *user, const char *op, int count, double flops) {
 
 enum { NO_DERIVATIVE, FIRST_ORDER, SECOND_ORDER };
 
-static void check_function(tir_function *function, const example *e, int order, int64_t tape_bytes, bool each_input) {
+static void check_function(tir_function *function, const example *e, int order, size_t tape_bytes, bool each_input) {
     tir_error error = {0};
     compiled f = compile(function, e, &error);
     tir_function *vjp = NULL;
@@ -258,7 +258,7 @@ static void check_function(tir_function *function, const example *e, int order, 
     if (vjp && order == SECOND_ORDER) check_function(vjp, e, FIRST_ORDER, tape_bytes, false);
 }
 
-static void check_example(const example *e, int order, int64_t tape_bytes) {
+static void check_example(const example *e, int order, size_t tape_bytes) {
     tir_module *module = parse_example(e);
     tir_function *function = tir_find(module, NULL, NULL);
     if (function && CHECK(tir_count_ops(function, note_op, NULL, NULL)))

@@ -294,7 +294,7 @@ static int check_hosted(tir_function *function, const void *const *inputs, doubl
         run_function(function, &(tir_compile_options){.custom_calls = hooks, .custom_call_count = 2}, inputs);
     if (CHECK_THAT(result.count, "%s %s", error.message, result.error.message)) {
         const tir_tensor *last = &result.outputs[result.count - 1];
-        CHECK(((double *)last->data)[tir_tensor_size(last) / sizeof(double) - 1] == expected);
+        CHECK(((double *)last->data)[tir_tensor_bytes(last) / sizeof(double) - 1] == expected);
     }
     free_outcome(&result);
     return calls;

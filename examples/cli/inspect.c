@@ -8,7 +8,7 @@ enum { TRIAL_SIZE = 24 };
 
 static bool has_dynamic_input(const tir_signature *signature) {
     for (int i = 0; i < signature->input_count; i++)
-        if (tir_tensor_size(&signature->inputs[i]) == SIZE_MAX) return true;
+        if (tir_tensor_bytes(&signature->inputs[i]) == SIZE_MAX) return true;
     return false;
 }
 
@@ -48,7 +48,7 @@ void check_command(const request *asked, const source *program, tir_error *error
     tir_function *entry = tir_find(module, asked->entry, asked->entry ? error : NULL);
     if (entry) try_to_compile(asked, program, entry, error);
     const char *name;
-    for (int i = 0; !entry && !error->code && (name = tir_function_name(module, i)); i++)
+    for (int i = 0; !entry && !error->code && (name = tir_module_function_name(module, i)); i++)
         try_to_compile(asked, program, tir_find(module, name, error), error);
     tir_module_free(module);
 }

@@ -87,7 +87,7 @@ tir_function *find_shaped(const request *asked, tir_module *module, tir_error *e
     for (int i = 0; good && i < asked->shapes.count; i++)
         good = apply_shape(asked->shapes.items[i], signature, inputs, sizes + (size_t)i * MOST_AXES, error);
     for (int i = 0; good && i < signature->input_count; i++)
-        if (inputs[i].shape == signature->inputs[i].shape && tir_tensor_size(&inputs[i]) == SIZE_MAX)
+        if (inputs[i].shape == signature->inputs[i].shape && tir_tensor_bytes(&inputs[i]) == SIZE_MAX)
             good =
                 fail(error, "input %d has the dynamic type %s: add --shape %d=...", i, show_type(&inputs[i]).text, i);
     function = good ? tir_specialize(function, inputs, signature->input_count, error) : NULL;

@@ -91,7 +91,7 @@ static bool all_gather(void *user, const int32_t *group, int count, const void *
 
 static bool post_tensors(network *net, int64_t channel, const tir_tensor *tensors, int count) {
     for (int i = 0; i < count; i++)
-        if (!post(net, BY_CHANNEL, channel, tensors[i].data, tir_tensor_size(&tensors[i]))) return false;
+        if (!post(net, BY_CHANNEL, channel, tensors[i].data, tir_tensor_bytes(&tensors[i]))) return false;
     return true;
 }
 
@@ -102,7 +102,7 @@ static bool send_tensors(void *net, int64_t channel, const tir_tensor *tensors, 
 
 static bool receive_tensors(void *net, int64_t channel, const tir_tensor *tensors, int count) {
     for (int i = 0; i < count; i++)
-        if (!collect((network *)net, BY_CHANNEL, channel, tensors[i].data, tir_tensor_size(&tensors[i]))) return false;
+        if (!collect((network *)net, BY_CHANNEL, channel, tensors[i].data, tir_tensor_bytes(&tensors[i]))) return false;
     return true;
 }
 

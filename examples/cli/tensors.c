@@ -6,7 +6,7 @@
 
 /* One block holds the data and then the shape. */
 static bool copy_tensor(tir_tensor *copy, const tir_tensor *like, tir_error *error) {
-    size_t size = tir_tensor_size(like), shape_at = (size + 7) / 8 * 8;
+    size_t size = tir_tensor_bytes(like), shape_at = (size + 7) / 8 * 8;
     size_t shape_size = (size_t)like->rank * sizeof(int64_t);
     char *block = (char *)allocate_data(size > SIZE_MAX / 2 ? size : shape_at + shape_size, error);
     if (!block) return false;
@@ -54,7 +54,7 @@ static void read_input(const char *word, const tir_signature *signature, int ind
     tir_options options = {.file = label};
     tir_archive *archive = literal ? tir_archive_parse(word, strlen(word), like->dtype, &options, error)
                                    : tir_archive_load(word, &options, error);
-    if (tir_archive_name(archive, 1)) fail(error, "%s holds several tensors: give it with --weights", word);
+    if (tir_archive_tensor_name(archive, 1)) fail(error, "%s holds several tensors: give it with --weights", word);
     take_tensor(archive, NULL, like, input, error);
     tir_archive_free(archive);
 }
@@ -79,7 +79,7 @@ static void read_weights(const char *path, const tir_signature *signature, tir_t
     tir_archive *archive = tir_archive_load(path, NULL, error);
     const char *name;
     int matches = 0;
-    for (int i = 0; error->code == TIR_OK && (name = tir_archive_name(archive, i)); i++) {
+    for (int i = 0; error->code == TIR_OK && (name = tir_archive_tensor_name(archive, i)); i++) {
         int index = tir_find_input(signature, name, NULL);
         matches += index >= 0;
         if (index >= 0 && !inputs[index].data)

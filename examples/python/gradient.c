@@ -32,7 +32,7 @@ int main(void) {
     const tir_signature *gives = tir_program_signature(program);
     for (int i = 0; gives && i <= count; i++) {
         outputs[i] = gives->outputs[i];
-        outputs[i].data = malloc(tir_tensor_size(&outputs[i]));
+        outputs[i].data = malloc(tir_tensor_bytes(&outputs[i]));
     }
     if (!error.code && gives && tir_run(runner, inputs, count + 2, outputs, count + 1, &error))
         for (int i = 0; i <= count; i++) printf("%s: %.4f\n", gives->output_names[i], *(float *)outputs[i].data);

@@ -34,7 +34,7 @@ static bool refuse(tir_error *error, const char *message) {
 /* A few bytes of text can ask for any size, so inputs and results share a budget. */
 static bool give_memory(tir_tensor *tensor, tir_error *error) {
     static size_t left = MEMORY_LIMIT;
-    size_t size = tir_tensor_size(tensor);
+    size_t size = tir_tensor_bytes(tensor);
     tensor->data = size <= left ? malloc(size + 1) : NULL;
     if (!tensor->data) return refuse(error, "the inputs and results take more than this page's 256 MiB");
     left -= size;
@@ -51,7 +51,7 @@ static bool read_input(const char *text, const tir_tensor *like, tir_tensor *inp
     if (one.rank > 0 || dynamic) return tir_archive_get(literal, NULL, like, input, error);
     *input = *like;
     if (!give_memory(input, error)) return false;
-    size_t step = tir_tensor_size(&one), size = tir_tensor_size(input);
+    size_t step = tir_tensor_bytes(&one), size = tir_tensor_bytes(input);
     for (size_t at = 0; at < size; at += step) memcpy((char *)input->data + at, one.data, step);
     return true;
 }

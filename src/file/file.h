@@ -9,7 +9,7 @@
 static inline bool tir_is_dtype(tir_dtype dtype) { return (int)dtype >= TIR_BOOL && (int)dtype < TIR_DTYPE_END; }
 
 /* INT64_MAX if the type or the shape is unknown, or the size too large. */
-TIR_INTERNAL int64_t tir_tensor_bytes(const tir_tensor *tensor);
+TIR_INTERNAL int64_t tir_count_bytes(const tir_tensor *tensor);
 
 /* What the address of an element must be a multiple of. */
 TIR_INTERNAL int tir_alignment_of(tir_dtype dtype);

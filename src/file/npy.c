@@ -96,7 +96,7 @@ static size_t tir_format_npy_header(char *header, size_t room, const tir_tensor 
 
 bool tir_print_npy(tir_context *cx, const tir_tensor *tensor, tir_text_sink *sink, void *user) {
     char header[3 * TIR_ALIGNMENT + 22 * TIR_MAX_RANK];
-    size_t size = (size_t)tir_tensor_bytes(tensor);
+    size_t size = (size_t)tir_count_bytes(tensor);
     bool written = sink(user, header, tir_format_npy_header(header, sizeof header, tensor)) &&
                    (size == 0 || sink(user, (const char *)tensor->data, size));
     return written || tir_fail(cx, TIR_ERROR_IO, tir_nowhere(), "could not write the tensor");

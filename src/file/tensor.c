@@ -7,7 +7,7 @@ static bool tir_shape_is_given(const tir_tensor *tensor) {
     return tensor->rank == 0 || (tensor->rank > 0 && tensor->shape);
 }
 
-int64_t tir_tensor_bytes(const tir_tensor *tensor) {
+int64_t tir_count_bytes(const tir_tensor *tensor) {
     if (!tir_is_dtype(tensor->dtype) || !tir_shape_is_given(tensor)) return INT64_MAX;
     int64_t bytes = tir_width(tensor->dtype);
     for (int axis = 0; axis < tensor->rank; axis++) {
@@ -81,7 +81,7 @@ int tir_alignment_of(tir_dtype dtype) {
 
 bool tir_require_memory(tir_context *cx, const tir_tensor *tensor, const char *role, int index, const char *name) {
     int alignment = tir_alignment_of(tensor->dtype);
-    if ((tensor->data && !((uintptr_t)tensor->data & (uintptr_t)(alignment - 1))) || tir_tensor_bytes(tensor) == 0)
+    if ((tensor->data && !((uintptr_t)tensor->data & (uintptr_t)(alignment - 1))) || tir_count_bytes(tensor) == 0)
         return true;
     return tir_fail(cx, TIR_ERROR_ARGUMENT, tir_nowhere(),
                     "the data of %s is %s, but must be memory aligned to %d bytes",

@@ -50,7 +50,7 @@ void tir_archive_free(tir_archive *archive) {
     tir_free_handle(&archive->cx);
 }
 
-const char *tir_archive_name(const tir_archive *archive, int index) {
+const char *tir_archive_tensor_name(const tir_archive *archive, int index) {
     return archive && index >= 0 && index < archive->count ? archive->members[index]->name : NULL;
 }
 
@@ -65,7 +65,7 @@ static bool tir_write_tensor(bool npy, const tir_tensor *tensor, tir_writer writ
     if (!tir_have(tensor, "tensor", error)) return false;
     tir_context cx;
     tir_context_init(&cx, NULL, NULL);
-    if (tir_tensor_size(tensor) == SIZE_MAX || tensor->rank > TIR_MAX_RANK)
+    if (tir_tensor_bytes(tensor) == SIZE_MAX || tensor->rank > TIR_MAX_RANK)
         tir_fail(&cx, TIR_ERROR_ARGUMENT, tir_nowhere(), "a tensor of type %s cannot be written",
                  tir_show_tensor(tensor).text);
     else if (tir_require_memory(&cx, tensor, "the tensor", -1, ""))

@@ -9,8 +9,8 @@ const char *tir_version(void) { return TIR_VERSION_TEXT(TIR_VERSION_MAJOR, TIR_V
 
 const char *tir_dtype_name(tir_dtype dtype) { return tir_is_dtype(dtype) ? tir_format_of(dtype)->name : NULL; }
 
-size_t tir_tensor_size(const tir_tensor *tensor) {
-    int64_t bytes = tensor ? tir_tensor_bytes(tensor) : INT64_MAX;
+size_t tir_tensor_bytes(const tir_tensor *tensor) {
+    int64_t bytes = tensor ? tir_count_bytes(tensor) : INT64_MAX;
     return bytes == INT64_MAX || (uint64_t)bytes >= SIZE_MAX ? SIZE_MAX : (size_t)bytes;
 }
 

@@ -46,7 +46,7 @@ void tir_module_free(tir_module *module) {
 
 static bool tir_is_entry(const tir_function *function) { return !function->is_private && !function->is_declaration; }
 
-const char *tir_function_name(const tir_module *module, int index) {
+const char *tir_module_function_name(const tir_module *module, int index) {
     for (int i = 0; module && i < module->function_count; i++)
         if (tir_is_entry(module->functions[i]) && index-- == 0) return module->functions[i]->name;
     return NULL;
@@ -56,8 +56,8 @@ static tir_function *tir_default_entry(const tir_module *module) {
     tir_function *named = tir_lookup(module, "main");
     if (named) return named;
     if (module->function_count == 1) return module->functions[0];
-    const char *first = tir_function_name(module, 0);
-    return first && !tir_function_name(module, 1) ? tir_lookup(module, first) : NULL;
+    const char *first = tir_module_function_name(module, 0);
+    return first && !tir_module_function_name(module, 1) ? tir_lookup(module, first) : NULL;
 }
 
 tir_function *tir_find(tir_module *module, const char *name, tir_error *error) {

@@ -92,7 +92,7 @@ static bool tir_make_slots(tir_program *program, const tir_signature *all, const
         const tir_tensor *tensor = i < all->input_count ? &all->inputs[i] : &all->outputs[i - all->input_count];
         slots[i].type = *tensor;
         slots[i].low_bits = (uintptr_t)tir_alignment_of(tensor->dtype) - 1;
-        slots[i].size = tir_tensor_size(tensor);
+        slots[i].size = tir_tensor_bytes(tensor);
         slots[i].alias = -1;
     }
     tir_bind_slots(&program->cx, slots, all, options);
@@ -150,7 +150,7 @@ static const tir_plan *tir_plan_program(tir_program *program, tir_arena *scratch
 bool tir_require_room(tir_context *cx, const tir_program *program, int64_t workspace) {
     int64_t outputs = 0;
     for (int i = 0; i < program->signature.output_count; i++)
-        outputs = tir_size_add(outputs, tir_tensor_bytes(&program->signature.outputs[i]));
+        outputs = tir_size_add(outputs, tir_count_bytes(&program->signature.outputs[i]));
     return tir_size_add(outputs, workspace) <= cx->memory_limit ||
            tir_fail(cx, TIR_ERROR_LIMIT, tir_nowhere(),
                     "a run needs %lld bytes of outputs and %lld of workspace, past the memory limit of %lld "

@@ -92,7 +92,7 @@ static bool tir_read_derivation(tir_arena *arena, const tir_function *f, tir_tra
     tir_values results = f->body->results;
     bool *seeded = TIR_NEW(arena, bool, results.n);
     if (!seeded) return false;
-    if (options->wrt_count < 0 || options->tape_bytes < 0 || (options->wrt_count > 0) != (options->wrt != NULL))
+    if (options->wrt_count < 0 || (options->wrt_count > 0) != (options->wrt != NULL))
         return tir_fail(arena->cx, TIR_ERROR_ARGUMENT, tir_nowhere(),
                         "wrt and wrt_count must be given together, and no count may be negative");
     for (int i = 0; i < results.n; i++)
@@ -101,7 +101,7 @@ static bool tir_read_derivation(tir_arena *arena, const tir_function *f, tir_tra
     how->wrt = options->wrt ? options->wrt : &first_argument;
     how->wrt_count = options->wrt ? options->wrt_count : 1;
     how->seeded = seeded;
-    how->tape_bytes = options->tape_bytes;
+    how->tape_bytes = (int64_t)fmin((double)options->tape_bytes, 0x1p62);
     return tir_check_wrt(arena, f, how) && (kind != TIR_TRANSFORM_GRAD || tir_check_loss(arena, f)) &&
            (kind != TIR_TRANSFORM_JACOBIAN || tir_check_jacobian(arena->cx, f, how, options->mode));
 }

@@ -55,7 +55,7 @@ static bool time_compiling(const char *folder, const char *name, int64_t size, t
 }
 
 static tir_tensor filled(tir_tensor x) {
-    size_t size = tir_tensor_size(&x);
+    size_t size = tir_tensor_bytes(&x);
     x.data = calloc(size + 1, 1);
     for (size_t i = 0; x.dtype == TIR_F32 && i < size / sizeof(float); i++)
         ((float *)x.data)[i] = sinf((float)i + 1) / 2;

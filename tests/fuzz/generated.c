@@ -13,10 +13,10 @@ typedef struct arguments {
 
 static buffer text;
 
-static int64_t count_of(const tir_tensor *x) { return (int64_t)tir_tensor_size(x) / tir_width(x->dtype); }
+static int64_t count_of(const tir_tensor *x) { return (int64_t)tir_tensor_bytes(x) / tir_width(x->dtype); }
 
 static void *add_argument(arguments *list, tir_tensor like) {
-    like.data = malloc(tir_tensor_size(&like));
+    like.data = malloc(tir_tensor_bytes(&like));
     generate_input(&like, like.data);
     list->tensors[list->count++] = like;
     return like.data;
@@ -60,8 +60,8 @@ static void require_lane(const outcome *got, int lane, tir_function *function, c
     outcome want = run_on(function, list, true);
     for (int i = 0; i < want.count; i++) {
         const tir_tensor *x = &want.outputs[i];
-        const char *y = (const char *)got->outputs[i].data + (size_t)lane * tir_tensor_size(x);
-        if (memcmp(x->data, y, tir_tensor_size(x)) == 0) continue;
+        const char *y = (const char *)got->outputs[i].data + (size_t)lane * tir_tensor_bytes(x);
+        if (memcmp(x->data, y, tir_tensor_bytes(x)) == 0) continue;
         require_at(tir_is(x->dtype, TIR_KIND_FLOAT), what, i, -1, 0, 0);
         for (int64_t k = 0; k < count_of(x); k++) {
             double a = tir_load_real(x->dtype, y, k), b = tir_load_real(x->dtype, x->data, k);
@@ -101,7 +101,7 @@ static void require_same_when_batched(tir_function *function) {
         require_lane(&got, lane, function, &one, "batching");
         for (int i = 0; i < one.count; i++)
             if (axes[i] == 0)
-                one.tensors[i].data = (char *)one.tensors[i].data + tir_tensor_size(&all.tensors[i]) / LANES;
+                one.tensors[i].data = (char *)one.tensors[i].data + tir_tensor_bytes(&all.tensors[i]) / LANES;
     }
     free_outcome(&got);
     drop_arguments(&all, 0);

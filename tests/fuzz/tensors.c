@@ -18,7 +18,7 @@ static void require_round_trips(const tir_tensor *tensor) {
     tir_write_npy(tensor, writer_to(&file), &error);
     tir_archive *archive = tir_archive_open(file.text, file.size, NULL, &error);
     require(tir_archive_get(archive, NULL, tensor, &again, &error), "a written tensor is read", &error);
-    size_t size = tir_tensor_size(tensor);
+    size_t size = tir_tensor_bytes(tensor);
     require(!size || memcmp(tensor->data, again.data, size) == 0, "a written tensor keeps its bits", &error);
     tir_archive_free(archive);
     if (tir_write_literal(tensor, (tir_writer){write_short_text, &literal}, NULL) && size) {
@@ -34,8 +34,8 @@ static tir_dtype any_dtype(void) { return (tir_dtype)(1 + random_below(TIR_F4E2M
 
 static void read_all(tir_archive *archive) {
     tir_tensor tensor, like = {any_dtype(), -1, NULL, NULL};
-    for (int i = 0; tir_archive_name(archive, i); i++) {
-        const char *name = tir_archive_name(archive, i);
+    for (int i = 0; tir_archive_tensor_name(archive, i); i++) {
+        const char *name = tir_archive_tensor_name(archive, i);
         if (tir_archive_get(archive, name, &like, &tensor, NULL) || tir_archive_get(archive, name, NULL, &tensor, NULL))
             require_round_trips(&tensor);
     }

@@ -29,7 +29,7 @@ static void compile_and_run(tir_function *function, bool reference) {
     for (size_t room = MEMORY_LIMIT; made < count; made++) {
         tir_tensor *tensor = &tensors[made];
         *tensor = made < inputs ? signature->inputs[made] : signature->outputs[made - inputs];
-        size_t size = tir_tensor_size(tensor);
+        size_t size = tir_tensor_bytes(tensor);
         if (size > room) break;
         room -= size;
         tensor->data = new_data(size);
@@ -67,7 +67,7 @@ static tir_function *transform(tir_function *function) {
         if (signature->inputs[i].dtype >= TIR_F16 && random_below(4)) wrt[count++] = i;
     }
     tir_derivative_options by = {count ? wrt : NULL, count, (tir_mode)random_below(3), 0, false};
-    by.tape_bytes = random_below(2) * 64;
+    by.tape_bytes = (size_t)random_below(2) * 64;
     by.strong_zero = random_below(2);
     switch (count ? random_below(5) : 0) {
     case 0: return tir_batch(function, &(tir_batch_options){1 + random_below(3), axes, signature->input_count}, NULL);
@@ -94,7 +94,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     tir_module *module = tir_parse((const char *)data, size, &options, &error);
     require(!module == (error.code != TIR_OK), "a refusal has a reason", &error);
     if (module && random_below(2)) require_round_trip(module);
-    tir_function *function = specialize(tir_find(module, tir_function_name(module, 0), NULL));
+    tir_function *function = specialize(tir_find(module, tir_module_function_name(module, 0), NULL));
     while (function && random_below(3) == 0) function = transform(function);
     if (random_below(4) == 0) require_valid_export(function);
     compile_and_run(function, random_below(4) == 0);
