@@ -70,7 +70,7 @@ test-tcc: VARIANT = self-test CC=tcc THREADS= DEPENDENCIES=-MD
 test-arm: VARIANT = test CFLAGS=-O1 CC=arm-linux-gnueabihf-gcc LDFLAGS=-static EMULATOR=qemu-arm
 test-s390x: VARIANT = test CFLAGS='-O1 -fexcess-precision=fast' CC=s390x-linux-gnu-gcc LDFLAGS=-static EMULATOR=qemu-s390x
 test-x87: VARIANT = test CFLAGS=-Og CC=i686-linux-gnu-gcc LDFLAGS=-static
-test-windows: VARIANT = test CFLAGS=-O1 CC=x86_64-w64-mingw32-gcc LDFLAGS=-static EMULATOR=wine EXE=.exe
+test-windows: VARIANT = test CFLAGS=-O1 CC=x86_64-w64-mingw32-gcc LDFLAGS=-static EMULATOR='env WINEDEBUG=-all wine' EXE=.exe
 $(VARIANTS):
 	$(MAKE) BUILD=$(BUILD)/$(@:test-%=%) $(VARIANT)
 

@@ -61,6 +61,7 @@ function countLines() {
 
 function revealMark() {
   editor.scrollTop = (markedLine - 0.5) * lineHeight() - editor.clientHeight / 2;
+  drawLines(); // the scroll event comes only with the next frame
 }
 
 function selectMark() {
