@@ -268,3 +268,23 @@ def adaptive_ode_van_der_pol():
         return t + accept * dt, dt * jnp.clip(0.9 * error**-0.2, 0.2, 5), jnp.where(accept, fine, x)
 
     return lambda x: lax.while_loop(lambda state: state[0] < 20, attempt, (0.0, 0.01, x))[2], (np.array([2.0, 0.0]),)
+
+
+@workload("science")
+def lorenz_rk4_5000_steps():
+    def field(x):
+        return jnp.stack([10 * (x[1] - x[0]), x[0] * (28 - x[2]) - x[1], x[0] * x[1] - 8 / 3 * x[2]])
+
+    return lambda x: lax.scan(lambda x, _: (rk4(field, x, 1e-4),) * 2, x, length=5000)[1], (np.array([1.0, 0, 1]),)
+
+
+@workload("science")
+def pid_loop_10000_steps():
+    def step(state, target):
+        x, v, integral, last = state
+        error = target - x
+        integral = jnp.clip(integral + 0.01 * error, -1, 1)
+        v = v + 0.01 * (jnp.clip(4 * error + integral + 10 * (error - last), -2, 2) - 0.3 * v)
+        return (x + 0.01 * v, v, integral, error), x
+
+    return lambda targets: lax.scan(step, (0.0, 0.0, 0.0, 0.0), targets)[1], (normal(10000, dtype="d"),)
